@@ -1,0 +1,156 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"edged/infer/litert"
+)
+
+// Accelerator is where models should run.
+type Accelerator string
+
+// Auto takes the GPU if it is real, right and not much slower. GPU asks only that it be right, and otherwise fails.
+const (
+	Auto Accelerator = "auto"
+	GPU  Accelerator = "gpu"
+	CPU  Accelerator = "cpu"
+)
+
+// UnmarshalText accepts the three names.
+func (a *Accelerator) UnmarshalText(text []byte) error {
+	*a = Accelerator(strings.ToLower(string(text)))
+	if *a != Auto && *a != GPU && *a != CPU {
+		return fmt.Errorf("%q is not an accelerator: use auto, gpu or cpu", text)
+	}
+	return nil
+}
+
+const (
+	// maxDeviation bounds the GPU's error, as a share of the spread of the CPU's logits. Computing an int8
+	// ResNet in floating point gives under 0.1; miscomputed shortcuts give over 0.7.
+	maxDeviation = 0.25
+	// maxSlowdown is how much slower a GPU may be and still be worth the cores that it frees.
+	maxSlowdown = 2
+)
+
+// Engine is the runtime, with the user's wishes for it.
+type Engine struct {
+	RuntimeDir  string
+	Accelerator Accelerator
+	Threads     int
+	Child       Child
+}
+
+// Placed is a model, with the accelerator that was picked for it.
+type Placed struct {
+	*Model
+	Options litert.Options
+	// Reason says why it runs where it does.
+	Reason string
+
+	library *litert.Library
+}
+
+// Accelerator returns GPU or CPU.
+func (p *Placed) Accelerator() Accelerator {
+	if p.Options.GPU {
+		return GPU
+	}
+	return CPU
+}
+
+// NewClassifier starts the model where it was placed, with the given number of CPU threads.
+func (p *Placed) NewClassifier(threads int) (*Classifier, error) {
+	return NewClassifier(p.library, p.Model, litert.Options{GPU: p.Options.GPU, Threads: threads})
+}
+
+// Place opens a model and picks its accelerator.
+func (e Engine) Place(ctx context.Context, modelPath string) (*Placed, error) {
+	library, err := litert.Load(e.RuntimeDir)
+	if err != nil {
+		return nil, err
+	}
+	model, err := Open(modelPath)
+	if err != nil {
+		return nil, err
+	}
+	p := &Placed{Model: model, Options: litert.Options{Threads: e.Threads}, library: library, Reason: "EDGED_ACCELERATOR is cpu"}
+	if e.Accelerator == CPU {
+		return p, nil
+	}
+	gpu, cpu, err := e.TryGPU(ctx, modelPath, 0)
+	switch {
+	case ctx.Err() != nil:
+		model.Close()
+		return nil, ctx.Err()
+	case err != nil && e.Accelerator == GPU:
+		model.Close()
+		return nil, fmt.Errorf("%w; set EDGED_ACCELERATOR to auto or cpu to run without it", err)
+	case err != nil:
+		p.Reason = err.Error()
+	case e.Accelerator == Auto && gpu.Latency > maxSlowdown*cpu.Latency:
+		p.Reason = "the GPU is much slower: " + timings(gpu, cpu)
+	default:
+		p.Options.GPU, p.Reason = true, "the GPU agrees with the CPU: "+timings(gpu, cpu)
+	}
+	return p, nil
+}
+
+func timings(gpu, cpu Trial) string {
+	const step = 10 * time.Microsecond
+	return fmt.Sprintf("%s takes %s a frame, the CPU %s", gpu.Adapter, gpu.Latency.Round(step), cpu.Latency.Round(step))
+}
+
+// TryCPU times the model on the CPU, in a child process.
+func (e Engine) TryCPU(ctx context.Context, modelPath string, duration time.Duration) (Trial, error) {
+	trial, err := e.Child.try(ctx, modelPath, litert.Options{Threads: e.Threads}, duration, false)
+	if err != nil && !errors.As(err, new(reportedError)) {
+		err = fmt.Errorf("the trial on the CPU %w", err)
+	}
+	return trial, err
+}
+
+// TryGPU times the model on the GPU, and briefly on the CPU. It fails unless their answers agree.
+func (e Engine) TryGPU(ctx context.Context, modelPath string, duration time.Duration) (gpu, cpu Trial, err error) {
+	delegate := filepath.Join(e.RuntimeDir, litert.GPULibrary)
+	if _, err := os.Stat(delegate); err != nil {
+		return gpu, cpu, fmt.Errorf("the GPU delegate %s is missing (`make build` or `make install` puts it there)", delegate)
+	}
+	if gpu, err = e.Child.try(ctx, modelPath, litert.Options{GPU: true}, duration, e.Accelerator == GPU); err != nil {
+		if errors.As(err, new(reportedError)) {
+			err = fmt.Errorf("failed (%w)", err)
+		}
+		return gpu, cpu, fmt.Errorf("the GPU %w", err)
+	}
+	if cpu, err = e.TryCPU(ctx, modelPath, 0); err != nil {
+		return gpu, cpu, err
+	}
+	if deviation := Deviation(gpu.Outputs, cpu.Outputs); !(deviation <= maxDeviation) {
+		err = fmt.Errorf("the GPU %s disagrees with the CPU on this model (its error is %.0f%% of the logits' spread)", gpu.Adapter, 100*deviation)
+	}
+	return gpu, cpu, err
+}
+
+// Deviation is the root-mean-square error of values, divided by the standard deviation of the reference.
+// It is NaN if they cannot be compared.
+func Deviation(values, reference []float32) float64 {
+	if len(values) != len(reference) {
+		return math.NaN()
+	}
+	var mean, spread, squares float64
+	for _, value := range reference {
+		mean += float64(value) / float64(len(reference))
+	}
+	for i, value := range reference {
+		spread += math.Pow(float64(value)-mean, 2)
+		squares += math.Pow(float64(values[i]-value), 2)
+	}
+	return math.Sqrt(squares / spread)
+}

@@ -1,0 +1,88 @@
+// Package api has the JSON types and the names that MQTT and the command line share.
+package api
+
+import (
+	"regexp"
+	"time"
+)
+
+// Payloads of the status topics.
+const (
+	Online  = "online"
+	Offline = "offline"
+)
+
+// Labels that are no model's class.
+const (
+	Unknown     = "unknown"
+	Unavailable = "unavailable"
+)
+
+// The camera that EDGED_SOURCE sets, and the zone that covers a whole camera.
+const (
+	MainCamera = "main"
+	WholeZone  = "all"
+)
+
+var namePattern = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+
+// IsName reports whether text can be one level of a topic.
+func IsName(text string) bool { return namePattern.MatchString(text) }
+
+// Score is one class of a model, and how likely it is, from 0 to 1.
+type Score struct {
+	Index      int     `json:"index"`
+	Label      string  `json:"label"`
+	Confidence float32 `json:"confidence"`
+}
+
+// Ranking is what a model makes of one picture: its best class, and up to five with the best first.
+type Ranking struct {
+	Label      string  `json:"label"`
+	Confidence float32 `json:"confidence"`
+	Top        []Score `json:"top"`
+}
+
+// Result is one classification of a zone.
+type Result struct {
+	Ranking
+	// Time is when the frame was captured, and LatencyMS how long it took from there.
+	Time      time.Time `json:"time"`
+	LatencyMS float64   `json:"latency_ms"`
+	Model     string    `json:"model"`
+}
+
+// State is a zone's steady label.
+type State struct {
+	Label      string    `json:"label"`
+	Confidence float32   `json:"confidence"`
+	Since      time.Time `json:"since"`
+}
+
+// Classified is one line of `edged classify --json`.
+type Classified struct {
+	Path  string `json:"path"`
+	Frame *int   `json:"frame,omitempty"`
+	Ranking
+}
+
+// Evaluation is the output of `edged eval --json`. Its fractions are absent where nothing was there to compare with.
+type Evaluation struct {
+	Count     int      `json:"count"`
+	Top1      *float64 `json:"top1,omitempty"`
+	Top5      *float64 `json:"top5,omitempty"`
+	Agreement *float64 `json:"agreement,omitempty"`
+}
+
+// Benchmark is one line of `edged bench --json`.
+type Benchmark struct {
+	Accelerator string  `json:"accelerator"`
+	Device      string  `json:"device"`
+	LoadMS      float64 `json:"load_ms"`
+	LatencyMS   float64 `json:"latency_ms"`
+	CPUMS       float64 `json:"cpu_ms"`
+	MemoryMB    float64 `json:"memory_mb"`
+}
+
+// Milliseconds converts a duration for the fields above.
+func Milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
