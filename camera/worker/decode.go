@@ -1,0 +1,134 @@
+package worker
+
+import (
+	"image"
+	"math"
+
+	"gocv.io/x/gocv"
+)
+
+// orientation is EXIF's: what makes a stored picture upright. Other values than these need nothing.
+type orientation int
+
+const (
+	mirror orientation = iota + 2
+	turnHalf
+	flip
+	transpose
+	turnClockwise
+	transverse
+	turnAnticlockwise
+)
+
+func (o orientation) upright(stored image.Point) image.Point {
+	if o >= transpose && o <= turnAnticlockwise {
+		return image.Pt(stored.Y, stored.X)
+	}
+	return stored
+}
+
+// apply takes over picture.
+func (o orientation) apply(picture gocv.Mat) gocv.Mat {
+	const vertically, horizontally, both = 0, 1, -1
+	if o >= transpose && o <= turnAnticlockwise {
+		picture = replace(picture, gocv.Transpose)
+	}
+	switch o {
+	case mirror, turnClockwise:
+		gocv.Flip(picture, &picture, horizontally)
+	case turnHalf, transverse:
+		gocv.Flip(picture, &picture, both)
+	case flip, turnAnticlockwise:
+		gocv.Flip(picture, &picture, vertically)
+	default:
+	}
+	return picture
+}
+
+// replace closes old, and returns what change made of it.
+func replace(old gocv.Mat, change func(old gocv.Mat, result *gocv.Mat)) gocv.Mat {
+	defer old.Close()
+	result := gocv.NewMat()
+	change(old, &result)
+	return result
+}
+
+// decode uses up the frame. It returns upright BGR pixels, no larger than the cuts and the preview need.
+func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
+	if f.pixels != nil {
+		return f.turn.apply(*f.pixels), nil
+	}
+	h, err := readHeader(f.encoded)
+	if err != nil {
+		return gocv.Mat{}, err
+	}
+	if f.turn != 0 {
+		h.turn = f.turn
+	}
+	flags := gocv.IMReadUnchanged
+	if h.jpeg {
+		flags = jpegFlags(h.turn.upright(h.size), cuts, previewWidth) | gocv.IMReadIgnoreOrientation
+	}
+	picture, err := gocv.IMDecode(f.encoded, flags)
+	if err != nil {
+		return gocv.Mat{}, err
+	}
+	if picture.Empty() {
+		picture.Close()
+		return gocv.Mat{}, errDamaged
+	}
+	return h.turn.apply(toBGR(picture)), nil
+}
+
+// jpegFlags picks the smallest scale at which no cut needs enlarging. libjpeg scales while it decodes.
+func jpegFlags(size image.Point, cuts []cut, previewWidth int) gocv.IMReadFlag {
+	spare := size.X / max(previewWidth, 1)
+	for _, c := range cuts {
+		from, to := c.place(size)
+		spare = min(spare, from.Dx()/to.Dx(), from.Dy()/to.Dy())
+	}
+	switch {
+	case spare >= 8:
+		return gocv.IMReadReducedColor8
+	case spare >= 4:
+		return gocv.IMReadReducedColor4
+	case spare >= 2:
+		return gocv.IMReadReducedColor2
+	}
+	return gocv.IMReadColor
+}
+
+// toBGR takes over a picture of any depth and channels.
+func toBGR(picture gocv.Mat) gocv.Mat {
+	const depthMask = 7
+	if depth := picture.Type() & depthMask; depth != gocv.MatTypeCV8U {
+		white := map[gocv.MatType]float32{gocv.MatTypeCV16U: math.MaxUint16, gocv.MatTypeCV16S: math.MaxInt16}[depth]
+		picture = replace(picture, func(deep gocv.Mat, result *gocv.Mat) {
+			deep.ConvertToWithParams(result, gocv.MatTypeCV8U, math.MaxUint8/max(white, 1), 0)
+		})
+	}
+	switch picture.Channels() {
+	case 1:
+		return convert(picture, gocv.ColorGrayToBGR)
+	case 4:
+		layOverWhite(picture.DataPtrUint8())
+		return convert(picture, gocv.ColorBGRAToBGR)
+	}
+	return picture
+}
+
+func convert(picture gocv.Mat, code gocv.ColorConversionCode) gocv.Mat {
+	return replace(picture, func(old gocv.Mat, result *gocv.Mat) { gocv.CvtColor(old, result, code) })
+}
+
+// layOverWhite shows transparent parts as a page would. The colours stored under them are arbitrary.
+func layOverWhite(bgra []byte) {
+	const opaque = math.MaxUint8
+	for i := 0; i+3 < len(bgra); i += 4 {
+		if alpha := int(bgra[i+3]); alpha != opaque {
+			for j := i; j < i+3; j++ {
+				bgra[j] = byte((int(bgra[j])*alpha + opaque*(opaque-alpha) + opaque/2) / opaque)
+			}
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/icholy/digest"
+)
+
+// snapshots polls an address that answers with one picture, and only for frames that are wanted.
+type snapshots struct {
+	pacer
+	client *http.Client
+	url    string
+}
+
+// openHTTP asks the address what it serves. All but single pictures goes to FFmpeg, which knows
+// the ways in which cameras bend MJPEG.
+func openHTTP(location string) (source, error) {
+	address, err := url.Parse(location)
+	if err != nil {
+		return nil, errors.New("not a valid address")
+	}
+	// Cameras are local, so no proxy is used. net/http sends the address's credentials as Basic.
+	s := &snapshots{client: &http.Client{Transport: &http.Transport{}}, url: location}
+	response, err := s.get()
+	if errors.Is(err, errWantsDigest) && address.User != nil {
+		password, _ := address.User.Password()
+		s.client.Transport = &digest.Transport{Username: address.User.Username(), Password: password, Transport: s.client.Transport}
+		address.User = nil
+		s.url = address.String()
+		response, err = s.get()
+	}
+	if err != nil {
+		return nil, err
+	}
+	head, _ := bufio.NewReader(response.Body).Peek(signatureLength) // A short answer is no photo either.
+	response.Body.Close()
+	if _, photo := formatOf(head); photo {
+		return s, nil
+	}
+	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
+		return nil, errors.New("this is a web page; use the address of the camera's MJPEG stream or snapshot")
+	}
+	s.close()
+	return openStream(location)
+}
+
+var errWantsDigest = errors.New("401 Unauthorized")
+
+func (s *snapshots) get() (*http.Response, error) {
+	response, err := s.client.Get(s.url) //nolint:noctx // edged keeps the deadlines, and kills the worker.
+	if withAddress, ok := errors.AsType[*url.Error](err); ok {
+		return nil, withAddress.Err
+	}
+	if err != nil || response.StatusCode == http.StatusOK {
+		return response, err
+	}
+	response.Body.Close()
+	if _, err := digest.FindChallenge(response.Header); err == nil {
+		return nil, errWantsDigest
+	}
+	return nil, fmt.Errorf("%d %s", response.StatusCode, http.StatusText(response.StatusCode))
+}
+
+func (s *snapshots) next(wanted bool) (frame, error) {
+	f := frame{captured: s.wait(stillPeriod)}
+	if !wanted {
+		return f, nil
+	}
+	response, err := s.get()
+	if err != nil {
+		return f, err
+	}
+	defer response.Body.Close()
+	f.encoded, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxPhotoBytes))
+	return f, err
+}
+
+func (s *snapshots) close() { s.client.CloseIdleConnections() }

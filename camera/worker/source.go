@@ -1,0 +1,105 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"gocv.io/x/gocv"
+
+	"edged/internal/dataset"
+)
+
+// source yields frames without decoding more than it must.
+type source interface {
+	// next blocks for the next frame, and skips it unless it is wanted. After the last one it returns io.EOF.
+	next(wanted bool) (frame, error)
+	close()
+}
+
+// frame holds an encoded picture or BGR pixels. If it was skipped it holds neither.
+type frame struct {
+	captured time.Time
+	encoded  []byte
+	pixels   *gocv.Mat
+	// turn is the container's orientation. If it is zero, the encoded picture's own applies.
+	turn  orientation
+	photo bool
+}
+
+func (f frame) skipped() bool { return f.encoded == nil && f.pixels == nil }
+
+func (f frame) close() {
+	if f.pixels != nil {
+		f.pixels.Close()
+	}
+}
+
+func openLive(location string) (source, error) {
+	switch scheme, _, _ := strings.Cut(location, "://"); scheme {
+	case "rtsp", "rtsps":
+		return openStream(location)
+	case "http", "https":
+		return openHTTP(location)
+	}
+	info, err := os.Stat(location)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, errors.New("no such camera or file")
+	case err != nil:
+		return nil, err
+	case info.Mode()&fs.ModeCharDevice != 0:
+		return openDevice(location)
+	case info.IsDir():
+		photos, err := dataset.Photos(location)
+		return &slideshow{paths: photos}, err
+	}
+	photo, err := isPhoto(location)
+	if err != nil {
+		return nil, err
+	}
+	if photo {
+		return &slideshow{paths: []string{location}}, nil
+	}
+	return openLoop(location)
+}
+
+// openFile opens a photo or a video, to be read once.
+func openFile(path string) (source, error) {
+	photo, err := isPhoto(path)
+	if err != nil {
+		return nil, err
+	}
+	if photo {
+		return &onePhoto{path: path}, nil
+	}
+	return openVideo(path)
+}
+
+// isPhoto goes by content, since names lie. What is no photo may be a video.
+func isPhoto(path string) (bool, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	head := make([]byte, 512)
+	n, err := file.Read(head)
+	if errors.Is(err, io.EOF) {
+		return false, errors.New("the file is empty")
+	}
+	if err != nil {
+		return false, err
+	}
+	_, photo := formatOf(head[:n])
+	// FFmpeg would draw a text file as a video.
+	if !photo && (dataset.IsPhoto(path) || strings.HasPrefix(http.DetectContentType(head[:n]), "text/")) {
+		return false, fmt.Errorf("%w, nor a video", errNotPhoto)
+	}
+	return photo, nil
+}
