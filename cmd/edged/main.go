@@ -1,0 +1,62 @@
+// Command edged classifies what cameras see and publishes the labels over MQTT.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"edged/internal/text"
+)
+
+type commands struct {
+	Run      runCommand      `cmd:"" help:"Watch the camera and publish its labels."`
+	Listen   listenCommand   `cmd:"" help:"Print labels from the broker, for one device or a fleet."`
+	Classify classifyCommand `cmd:"" help:"Classify photos, folders and videos."`
+	Quantize quantizeCommand `cmd:"" help:"Turn full-precision weights into one int8 .tflite model."`
+	Eval     evalCommand     `cmd:"" help:"Measure a model's accuracy, or its agreement with another."`
+	Bench    benchCommand    `cmd:"" help:"Measure a model's load time, latency and memory on each accelerator."`
+	Trial    trialCommand    `cmd:"" hidden:""`
+}
+
+// usageError marks wrong usage or settings, which trying again cannot mend.
+type usageError struct{ error }
+
+func main() {
+	err := execute(os.Args[1:])
+	if err == nil {
+		return
+	}
+	printError(err)
+	if errors.As(err, new(usageError)) {
+		os.Exit(2)
+	}
+	os.Exit(1)
+}
+
+func printError(err error) { fmt.Fprintln(os.Stderr, "edged:", text.Printable(err.Error())) }
+
+func execute(arguments []string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal kills.
+
+	parser := kong.Must(&commands{}, kong.Name("edged"), kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Description("Tells an MQTT broker what a camera sees. Settings are EDGED_ variables: see docs/settings.md."))
+	if len(arguments) == 0 {
+		arguments = []string{"--help"}
+	}
+	command, err := parser.Parse(arguments)
+	if err != nil {
+		return usageError{fmt.Errorf("%w (see --help)", err)}
+	}
+	if err = command.Run(); errors.Is(err, context.Canceled) {
+		return errors.New("interrupted")
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"edged/camera"
+	"edged/infer"
+	"edged/infer/litert"
+	"edged/internal/config"
+	"edged/internal/layout"
+)
+
+const defaultEnvFile = "/etc/edged/edged.env"
+
+// envFileFlag is for the commands that talk to a camera or a broker.
+type envFileFlag struct {
+	EnvFile string `help:"Settings file; the environment wins. Default: /etc/edged/edged.env, if it exists." placeholder:"FILE"`
+}
+
+func (f envFileFlag) path() string {
+	if _, err := os.Stat(defaultEnvFile); errors.Is(err, fs.ErrNotExist) {
+		return f.EnvFile
+	}
+	return cmp.Or(f.EnvFile, defaultEnvFile)
+}
+
+// modelFlag is for the commands that run a model on files.
+type modelFlag struct {
+	Model string `help:"The .tflite model. Default: EDGED_MODEL, else the installed ResNet-18." placeholder:"FILE" short:"m"`
+}
+
+// setup is what every command starts from.
+type setup struct {
+	config.Settings
+	engine infer.Engine
+	worker camera.Worker
+	log    *slog.Logger
+}
+
+func newSetup(envFile string) (setup, error) {
+	settings, err := config.Load(envFile)
+	if err != nil {
+		return setup{}, usageError{err}
+	}
+	prefix, err := layout.OfProgram()
+	settings.Model = cmp.Or(settings.Model, prefix.Model())
+	litert.Mute()
+	return setup{
+		Settings: settings,
+		engine:   infer.Engine{RuntimeDir: prefix.Runtime(), Accelerator: settings.Accelerator, Threads: int(settings.Threads), Child: trialChild},
+		worker:   camera.Worker(prefix.Worker()),
+		log:      newLogger(),
+	}, err
+}
+
+// newLogger leaves the time to the journal, or to the person who is watching.
+func newLogger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey {
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}
+
+// place opens a model, by default the one in the settings, and says where it will run.
+func (s setup) place(ctx context.Context, path string) (*infer.Placed, error) {
+	model, err := s.engine.Place(ctx, cmp.Or(path, s.Model))
+	if err == nil {
+		s.log.Info("model loaded", "model", model.Name, "accelerator", model.Accelerator(), "why", model.Reason)
+	}
+	return model, err
+}
+
+// progress returns a bar, which shows only on a terminal.
+func progress(description string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(total, append(options,
+		progressbar.OptionSetDescription(description), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetWidth(25),
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+	)...)
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	"edged/infer"
+	"edged/infer/litert"
+	"edged/internal/layout"
+)
+
+// trialCommand is the child process in which edged tries an accelerator.
+type trialCommand struct {
+	GPU      bool
+	Threads  int
+	Duration time.Duration
+	Model    string `arg:""`
+}
+
+func (c trialCommand) Run() error {
+	prefix, err := layout.OfProgram()
+	if err != nil {
+		return err
+	}
+	return infer.ServeTrial(os.Stdout, prefix.Runtime(), c.Model, litert.Options{GPU: c.GPU, Threads: c.Threads}, c.Duration)
+}
+
+func trialChild(ctx context.Context, modelPath string, options litert.Options, duration time.Duration) *exec.Cmd {
+	return exec.CommandContext(ctx, "/proc/self/exe", "trial",
+		fmt.Sprint("--gpu=", options.GPU), fmt.Sprint("--threads=", options.Threads), fmt.Sprint("--duration=", duration), "--", modelPath)
+}

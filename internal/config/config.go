@@ -1,0 +1,167 @@
+// Package config reads and checks edged's settings.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/kelseyhightower/envconfig"
+
+	"edged/camera"
+	"edged/infer"
+	"edged/internal/text"
+	"edged/publish"
+)
+
+const (
+	prefix       = "EDGED"
+	maxFileBytes = 1 << 20
+)
+
+// Settings has a field for each variable. envconfig names them: TopicPrefix is EDGED_TOPIC_PREFIX.
+type Settings struct {
+	Source                 camera.Source `default:"/dev/video0"`
+	CameraMainUsername     string        `split_words:"true"`
+	CameraMainPassword     string        `split_words:"true"`
+	CameraMainPasswordFile string        `split_words:"true"`
+	FPS                    Rate          `default:"5"`
+
+	Model       string
+	Accelerator infer.Accelerator `default:"auto"`
+	Threads     Threads
+
+	SkipUnchanged Switch   `default:"true" split_words:"true"`
+	Threshold     Fraction `default:"0.5"`
+	Hold          Duration `default:"1s"`
+	HoldUnknown   Duration `default:"5s"   split_words:"true"`
+
+	Broker             publish.Broker
+	BrokerUsername     string  `split_words:"true"`
+	BrokerPassword     string  `split_words:"true"`
+	BrokerPasswordFile string  `split_words:"true"`
+	MQTTListen         Address `default:"127.0.0.1:1883" split_words:"true"`
+	ListenPassword     string  `split_words:"true"`
+	ListenPasswordFile string  `split_words:"true"`
+
+	Device      Name
+	TopicPrefix TopicPrefix `default:"edged" split_words:"true"`
+}
+
+// Names lists the variables.
+func Names() []string {
+	var names strings.Builder
+	_ = envconfig.Usagef(prefix, &Settings{}, &names, "{{range .}}{{usage_key .}} {{end}}") // The arguments are fixed.
+	return strings.Fields(names.String())
+}
+
+// Load reads the settings from the environment, and from envFile if that is set. The environment wins, and
+// an empty value counts as none. Afterwards the environment has no EDGED_ variable, so no child inherits a secret.
+func Load(envFile string) (Settings, error) {
+	values := map[string]string{}
+	if envFile != "" {
+		var err error
+		if values, err = readEnvFile(envFile); err != nil {
+			return Settings{}, err
+		}
+	}
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, prefix+"_") {
+			if err := checkName(name); err != nil {
+				return Settings{}, err
+			}
+			values[name] = cmp.Or(value, values[name])
+		}
+	}
+	s, err := decode(values)
+	if err != nil {
+		return Settings{}, err
+	}
+	return s, s.complete()
+}
+
+// decode goes through the environment, which is all that envconfig can read.
+func decode(values map[string]string) (s Settings, err error) {
+	for name, value := range values {
+		defer os.Unsetenv(name)
+		if value == "" {
+			err = os.Unsetenv(name)
+		} else {
+			err = os.Setenv(name, value)
+		}
+		if err != nil {
+			return s, fmt.Errorf("%s holds a NUL character: save the file as UTF-8", name)
+		}
+	}
+	err = envconfig.Process(prefix, &s)
+	if invalid, ok := errors.AsType[*envconfig.ParseError](err); ok {
+		err = fmt.Errorf("%s: %w", invalid.KeyName, invalid.Err) // envconfig's own text would repeat a password.
+	}
+	return s, err
+}
+
+func checkName(name string) error {
+	names := Names()
+	if slices.Contains(names, name) {
+		return nil
+	}
+	distance := func(known string) int {
+		typed := strings.ToUpper(name)
+		return min(levenshtein.ComputeDistance(typed, known), levenshtein.ComputeDistance(prefix+"_"+typed, known))
+	}
+	nearest := slices.MinFunc(names, func(a, b string) int { return distance(a) - distance(b) })
+	return fmt.Errorf("%s is not a setting: did you mean %s?", name, nearest)
+}
+
+// complete reads the password files, puts logins where they belong, and checks what no single value can show.
+func (s *Settings) complete() error {
+	if err := cmp.Or(
+		readPassword("EDGED_CAMERA_MAIN_PASSWORD", &s.CameraMainPassword, s.CameraMainPasswordFile),
+		readPassword("EDGED_BROKER_PASSWORD", &s.BrokerPassword, s.BrokerPasswordFile),
+		readPassword("EDGED_LISTEN_PASSWORD", &s.ListenPassword, s.ListenPasswordFile),
+	); err != nil {
+		return err
+	}
+	s.Threads = cmp.Or(s.Threads, Threads(runtime.GOMAXPROCS(0)))
+	s.Source = s.Source.WithLogin(s.CameraMainUsername, s.CameraMainPassword)
+	s.Broker.Username, s.Broker.Password = cmp.Or(s.BrokerUsername, s.Broker.Username), cmp.Or(s.BrokerPassword, s.Broker.Password)
+	switch {
+	case !s.Broker.IsSet() && s.Broker.Username+s.Broker.Password != "":
+		return errors.New("a login for the broker is set, but not its address: set EDGED_BROKER")
+	case s.Broker.Password != "" && s.Broker.Username == "":
+		return errors.New("MQTT sends a password only with a user name: set EDGED_BROKER_USERNAME")
+	case !s.Broker.IsSet() && !s.MQTTListen.isLoopback() && s.ListenPassword == "":
+		return fmt.Errorf("EDGED_MQTT_LISTEN=%s would open the broker to the network: set EDGED_LISTEN_PASSWORD too", s.MQTTListen)
+	}
+	return nil
+}
+
+func readPassword(name string, password *string, file string) error {
+	if file == "" {
+		return nil
+	}
+	if *password != "" {
+		return fmt.Errorf("both %s and %s_FILE are set: remove one", name, name)
+	}
+	content, err := text.ReadFile(file, maxFileBytes)
+	if *password = strings.TrimRight(content, "\n"); err == nil && *password == "" {
+		err = fmt.Errorf("%s is empty", file)
+	}
+	if err != nil {
+		return fmt.Errorf("%s_FILE must name a file that holds the password: %w", name, err)
+	}
+	return nil
+}
+
+// BrokerInUse returns the broker that is set, or else the embedded one.
+func (s Settings) BrokerInUse() publish.Broker {
+	if s.Broker.IsSet() {
+		return s.Broker
+	}
+	return publish.Embedded(string(s.MQTTListen), s.ListenPassword)
+}
