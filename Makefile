@@ -1,0 +1,64 @@
+PREFIX ?= /usr/local
+WEIGHTS := timm/resnet18.a1_in1k
+MODEL := models/resnet18.tflite
+RUNTIME := lib/edged/libLiteRt.so
+PEERS := ../shared/peers
+
+# GoCV's C++ is thin wrappers, which optimising only makes slower to compile.
+export CGO_CXXFLAGS := -O0 -ffunction-sections -fvisibility=hidden
+# Every OpenCV module that the worker links and does not use costs memory and start-up time.
+WORKER_FLAGS := -ldflags '-w -extldflags "-fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic"'
+export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
+
+.PHONY: build model demo test lint bench install uninstall clean test-tools
+
+build: $(RUNTIME)
+	@scripts/apt-install g++ lld pkg-config libopencv-dev libvulkan1
+	CGO_ENABLED=0 go build -ldflags -w -o bin/ ./cmd/edged
+	go build $(WORKER_FLAGS) -o bin/ ./cmd/edged-camera
+
+$(RUNTIME): scripts/fetch-runtime
+	scripts/fetch-runtime $(@D)
+
+model: $(MODEL)
+	@mkdir -p share/edged && ln -sf ../../$(MODEL) share/edged/
+
+$(MODEL): $(filter-out %_test.go,$(wildcard models/*.go quantize/*.go)) infer/pictures.go | build
+	bin/edged quantize $(WEIGHTS) -o $@
+
+# make would expand a $ in SOURCE, which may be part of a password.
+unexport SOURCE
+demo: export EDGED_DEMO_SOURCE := $(value SOURCE)
+demo: model
+	@scripts/demo
+
+test-tools:
+	@scripts/test-tools build/tools
+
+# End-to-end tests run the daemon from build/race, which has the race detector.
+test: model test-tools
+	go build -race -o build/race/bin/ ./cmd/...
+	@ln -sfn ../../lib build/race/lib && ln -sfn ../../share build/race/share
+	go test -race -count=1 -p 1 -timeout 20m ./...
+
+lint: build test-tools
+	go vet ./...
+	CGO_ENABLED=0 GOARCH=arm64 go build -o /dev/null ./cmd/edged
+	go mod tidy -diff
+	golangci-lint run
+
+bench: model build/peer/usb.avi
+	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m
+
+build/peer/usb.avi:
+	@scripts/apt-install ffmpeg python3-venv mosquitto mosquitto-clients
+	bash $(PEERS)/setup $(@D)
+
+install: model
+	scripts/install install '$(PREFIX)' '$(DESTDIR)'
+
+uninstall:
+	scripts/install remove '$(PREFIX)' '$(DESTDIR)'
+
+clean:
+	rm -rf bin build lib share $(MODEL)
