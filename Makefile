@@ -4,9 +4,9 @@ MODEL := models/resnet18.tflite
 RUNTIME := lib/edged/libLiteRt.so
 PEERS := ../shared/peers
 
-# GoCV's C++ is thin wrappers, which optimising only makes slower to compile.
-export CGO_CXXFLAGS := -O0 -ffunction-sections -fvisibility=hidden
 # Every OpenCV module that the worker links and does not use costs memory and start-up time.
+# These flags let the linker drop GoCV's unused wrappers, and their modules with them.
+export CGO_CXXFLAGS := -O2 -ffunction-sections -fvisibility=hidden
 WORKER_FLAGS := -ldflags '-w -extldflags "-fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic"'
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
@@ -39,7 +39,7 @@ test-tools:
 test: model test-tools
 	go build -race -o build/race/bin/ ./cmd/...
 	@ln -sfn ../../lib build/race/lib && ln -sfn ../../share build/race/share
-	go test -race -count=1 -p 1 -timeout 20m ./...
+	RAPID_SEED=1 go test -race -count=1 -p 1 -timeout 20m ./...
 
 lint: build test-tools
 	go vet ./...

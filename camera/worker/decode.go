@@ -65,9 +65,10 @@ func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
 	if f.turn != 0 {
 		h.turn = f.turn
 	}
-	flags := gocv.IMReadUnchanged
+	flags, shrink := gocv.IMReadUnchanged, 1
 	if h.jpeg {
-		flags = jpegFlags(h.turn.upright(h.size), cuts, previewWidth) | gocv.IMReadIgnoreOrientation
+		shrink = jpegShrink(h.turn.upright(h.size), cuts, previewWidth)
+		flags = shrinkFlags[shrink] | gocv.IMReadIgnoreOrientation
 	}
 	picture, err := gocv.IMDecode(f.encoded, flags)
 	if err != nil {
@@ -77,25 +78,30 @@ func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
 		picture.Close()
 		return gocv.Mat{}, errDamaged
 	}
+	if shrink > 1 {
+		// A last row or column that stands for fewer pixels than the others would weigh too much.
+		rounded := picture
+		defer rounded.Close()
+		picture = rounded.Region(image.Rectangle{Max: h.size.Div(shrink)}.Intersect(image.Rectangle{Max: sizeOf(rounded)}))
+	}
 	return h.turn.apply(toBGR(picture)), nil
 }
 
-// jpegFlags picks the smallest scale at which no cut needs enlarging. libjpeg scales while it decodes.
-func jpegFlags(size image.Point, cuts []cut, previewWidth int) gocv.IMReadFlag {
+// shrinkFlags have libjpeg shrink a picture while it decodes, which spares most of the work.
+var shrinkFlags = map[int]gocv.IMReadFlag{1: gocv.IMReadColor, 2: gocv.IMReadReducedColor2, 4: gocv.IMReadReducedColor4, 8: gocv.IMReadReducedColor8}
+
+// jpegShrink returns the largest divisor of the size at which no cut needs enlarging.
+func jpegShrink(size image.Point, cuts []cut, previewWidth int) int {
 	spare := size.X / max(previewWidth, 1)
 	for _, c := range cuts {
 		from, to := c.place(size)
 		spare = min(spare, from.Dx()/to.Dx(), from.Dy()/to.Dy())
 	}
-	switch {
-	case spare >= 8:
-		return gocv.IMReadReducedColor8
-	case spare >= 4:
-		return gocv.IMReadReducedColor4
-	case spare >= 2:
-		return gocv.IMReadReducedColor2
+	shrink := 8
+	for shrink > max(spare, 1) {
+		shrink /= 2
 	}
-	return gocv.IMReadColor
+	return shrink
 }
 
 // toBGR takes over a picture of any depth and channels.

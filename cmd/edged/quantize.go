@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,9 +59,12 @@ func (c quantizeCommand) Run(ctx context.Context) error {
 	}
 	defer file.Cleanup() //nolint:errcheck // Nothing more can be done about a temporary file.
 
-	client, err := hubClient()
+	client, err := hub.FromEnvironment()
 	if err != nil {
 		return err
+	}
+	client.Progress = func(name string, size int64) io.WriteCloser {
+		return progress("fetching "+name, size, progressbar.OptionShowBytes(true))
 	}
 	if job.Float, err = quantize.Read(ctx, c.Weights, client, s.log); err != nil {
 		return err
@@ -96,18 +98,6 @@ func (c quantizeCommand) write(ctx context.Context, job quantize.Job, graph *mod
 	_, err = fmt.Printf("wrote %s: %s, %.1f MB, %d classes; against float, its error is %.1f%% of the logits' spread\n",
 		c.Output, c.Precision, float64(len(data))/1e6, len(graph.Card.Labels), 100*deviation)
 	return err
-}
-
-func hubClient() (hub.Client, error) {
-	cache, err := os.UserCacheDir()
-	return hub.Client{
-		Endpoint: cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"),
-		Token:    os.Getenv("HF_TOKEN"),
-		CacheDir: filepath.Join(cache, "edged", "hub"),
-		Progress: func(name string, size int64) io.WriteCloser {
-			return progress("fetching "+name, size, progressbar.OptionShowBytes(true))
-		},
-	}, err
 }
 
 // calibrationPictures yields the photos, or generated pictures if there are none, behind a progress bar.

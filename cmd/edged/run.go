@@ -51,7 +51,7 @@ func (c runCommand) Run(ctx context.Context) error {
 	if !s.Broker.IsSet() {
 		stop, err := publish.StartEmbedded(ctx, string(s.MQTTListen), s.ListenPassword)
 		if err != nil {
-			return usageError{err}
+			return err // Not a usage error: at boot, the address may only be late.
 		}
 		defer stop()
 	}

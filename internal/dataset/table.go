@@ -31,6 +31,7 @@ func readTable(path string) ([]Example, error) {
 	}
 	rows := csv.NewReader(strings.NewReader(content))
 	rows.Comma, rows.FieldsPerRecord, rows.LazyQuotes = rune(separator[1][0]), -1, true
+	rows.TrimLeadingSpace = rows.Comma != '\t'
 
 	var examples []Example
 	for {

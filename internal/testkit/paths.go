@@ -30,10 +30,19 @@ func Path(t testing.TB, elements ...string) string {
 // Built returns the checkout, in which `make test` has built the programs and the model.
 func Built(t testing.TB) layout.Prefix {
 	t.Helper()
-	prefix := layout.Prefix(Path(t))
-	_, err := os.Stat(prefix.Model())
-	require.NoError(t, err, "run `make model` first")
-	return prefix
+	return built(t, Path(t))
+}
+
+// Raced is like Built, with programs that have the race detector.
+func Raced(t testing.TB) layout.Prefix {
+	t.Helper()
+	return built(t, Path(t, "build", "race"))
+}
+
+func built(t testing.TB, dir string) layout.Prefix {
+	t.Helper()
+	require.FileExists(t, layout.Prefix(dir).Model(), "run `make test` first")
+	return layout.Prefix(dir)
 }
 
 // need skips the test if something that is not in every checkout is missing. In CI it fails instead.

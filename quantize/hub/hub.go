@@ -35,8 +35,18 @@ func IsName(text string) bool { return repositoryPattern.MatchString(text) }
 type Client struct {
 	Endpoint, Token string
 	CacheDir        string
-	// Progress returns a writer that sees a download's bytes. size is -1 if unknown.
+	// Progress, if set, returns a writer that sees a download's bytes. size is -1 if unknown.
 	Progress func(name string, size int64) io.WriteCloser
+}
+
+// FromEnvironment honours HF_ENDPOINT and HF_TOKEN, and caches in the user's cache folder.
+func FromEnvironment() (Client, error) {
+	cache, err := os.UserCacheDir()
+	return Client{
+		Endpoint: cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"),
+		Token:    os.Getenv("HF_TOKEN"),
+		CacheDir: filepath.Join(cache, "edged", "hub"),
+	}, err
 }
 
 // Fetch returns a file of a repository's main branch. A cached copy that is intact is used without the network,
@@ -84,11 +94,15 @@ func (c Client) download(ctx context.Context, repository, name string) ([]byte, 
 		return nil, err
 	}
 	defer response.Body.Close()
-	bar := c.Progress(name, response.ContentLength)
-	defer bar.Close()
+	progress := io.Discard
+	if c.Progress != nil {
+		bar := c.Progress(name, response.ContentLength)
+		defer bar.Close()
+		progress = bar
+	}
 	alive := writerFunc(func(p []byte) (int, error) {
 		stall.Reset(stallTimeout)
-		return bar.Write(p)
+		return progress.Write(p)
 	})
 	data, err := io.ReadAll(io.TeeReader(http.MaxBytesReader(nil, response.Body, maxFileBytes), alive))
 	if err != nil {

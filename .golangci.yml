@@ -1,0 +1,75 @@
+version: "2"
+
+linters:
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - thelper
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    gocognit:
+      min-complexity: 25
+    depguard:
+      # Each part may import only the parts of edged that its rule allows.
+      rules:
+        leaves:
+          files: ['${base-path}/models/**', '${base-path}/internal/api/**', '${base-path}/internal/text/**', '${base-path}/internal/retry/**', '${base-path}/internal/layout/**', '${base-path}/systemd/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+        dataset:
+          files: ['${base-path}/internal/dataset/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/internal/text]
+        infer:
+          files: ['${base-path}/infer/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/infer/, edged/models, edged/internal/api]
+        camera:
+          files: ['${base-path}/camera/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/camera/wire, edged/models, edged/internal/dataset]
+        watch-and-publish:
+          files: ['${base-path}/internal/watch/**', '${base-path}/publish/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/internal/api, edged/internal/retry]
+        quantize:
+          files: ['${base-path}/quantize/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/quantize/, edged/infer, edged/models, edged/internal/api, edged/internal/text]
+        users-of-the-parts:
+          files: ['${base-path}/internal/daemon/**', '${base-path}/internal/batch/**', '${base-path}/internal/config/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/camera$, edged/camera/wire, edged/infer$, edged/models, edged/publish, edged/internal/api, edged/internal/dataset, edged/internal/retry, edged/internal/text, edged/internal/watch]
+        cgo-only-in-the-worker:
+          files: ['!${base-path}/camera/worker/**', '!${base-path}/cmd/edged-camera/**']
+          deny:
+            - {pkg: gocv.io, desc: OpenCV stays in the worker}
+            - {pkg: edged/camera/worker, desc: OpenCV stays in the worker}
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
