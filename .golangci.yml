@@ -22,6 +22,10 @@ linters:
   settings:
     gocognit:
       min-complexity: 25
+    misspell:
+      ignore-rules: [mosquitto]
+    thelper:
+      tb: {name: false}
     depguard:
       # Each part may import only the parts of edged that its rule allows.
       rules:

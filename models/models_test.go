@@ -70,7 +70,7 @@ func TestAnyGraphSurvivesARoundTrip(t *testing.T) {
 
 func TestACutOffFileIsRefused(t *testing.T) {
 	data := encode(t, small())
-	for length := range len(data) {
+	for length := range data {
 		_, err := Decode(data[:length])
 		require.Error(t, err, "%d of %d bytes", length, len(data))
 	}

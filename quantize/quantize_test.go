@@ -85,21 +85,21 @@ func newCheckpoint(height, width int) checkpoint {
 		}
 		c.weights[name] = models.Constant(name, shape, values)
 	}
-	layer := func(conv, norm string, out, in, side int) {
-		add(conv+".weight", 0, math.Sqrt(2/float64(in*side*side)), out, in, side, side)
-		add(norm+".weight", 1, 0.1, out)
-		add(norm+".bias", 0, 0.1, out)
-		add(norm+".running_mean", 0, 0.1, out)
-		add(norm+".running_var", 1, 0.1, out)
-	}
 	const channels = 8
-	layer("conv1", "bn1", channels, 3, 7)
+	layer := func(conv, norm string, in, side int) {
+		add(conv+".weight", 0, math.Sqrt(2/float64(in*side*side)), channels, in, side, side)
+		add(norm+".weight", 1, 0.1, channels)
+		add(norm+".bias", 0, 0.1, channels)
+		add(norm+".running_mean", 0, 0.1, channels)
+		add(norm+".running_var", 1, 0.1, channels)
+	}
+	layer("conv1", "bn1", 3, 7)
 	for stage := 1; stage <= 4; stage++ {
 		block := fmt.Sprintf("layer%d.0.", stage)
-		layer(block+"conv1", block+"bn1", channels, channels, 3)
-		layer(block+"conv2", block+"bn2", channels, channels, 3)
+		layer(block+"conv1", block+"bn1", channels, 3)
+		layer(block+"conv2", block+"bn2", channels, 3)
 		if stage > 1 {
-			layer(block+"downsample.0", block+"downsample.1", channels, channels, 1)
+			layer(block+"downsample.0", block+"downsample.1", channels, 1)
 		}
 	}
 	add("fc.weight", 0, 1, 6, channels)

@@ -7,8 +7,8 @@ import (
 	"edged/models"
 )
 
-// Requests arrive on the worker's standard input. Replies leave on this descriptor, because the libraries
-// in the worker print to standard output.
+// ReplyDescriptor is where replies leave the worker, whose libraries print to standard output.
+// Requests arrive on its standard input.
 const ReplyDescriptor = 3
 
 // Request asks for the next frame.

@@ -103,9 +103,8 @@ func Load(dir string) (*Library, error) {
 		purego.RegisterFunc(function.Addr().Interface(), symbol)
 	}
 	var version *byte
-	l.c.GetRuntimeAbiVersion(&version)
-	if found := unix.BytePtrToString(version); found != abiVersion {
-		return nil, fmt.Errorf("%s has ABI %s, and edged needs %s: %s", path, found, abiVersion, installHint)
+	if l.c.GetRuntimeAbiVersion(&version) != 0 || unix.BytePtrToString(version) != abiVersion {
+		return nil, fmt.Errorf("%s has ABI %q, and edged needs %s: %s", path, unix.BytePtrToString(version), abiVersion, installHint)
 	}
 	purego.RegisterLibFunc(&l.strdup, purego.RTLD_DEFAULT, "strdup")
 	l.free, err = purego.Dlsym(purego.RTLD_DEFAULT, "free")

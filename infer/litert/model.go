@@ -2,7 +2,6 @@ package litert
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -92,7 +91,7 @@ func (m *Model) compile(data []byte, o Options) error {
 
 	mask, id, text := maskCPU, "cpu_options", fmt.Sprintf("num_threads = %d\n", o.Threads)
 	if o.GPU {
-		mask, id, text = maskGPU, "gpu_options", "precision = "+os.Getenv("XPREC")+"\n"+os.Getenv("XOPT")+"\n"
+		mask, id, text = maskGPU, "gpu_options", "precision = 2\n" // fp32
 	}
 	settings := []environmentOption{
 		{tagLibraryDir, kindString, uint64(uintptr(unsafe.Pointer(&dir[0])))},

@@ -4,6 +4,7 @@ package batch
 import (
 	"context"
 	"iter"
+	"slices"
 	"sync"
 
 	"edged/camera"
@@ -40,16 +41,7 @@ type job struct {
 // Frames run side by side in lanes, which keeps the cores busier than splitting one frame among them does.
 func (b Batch) Classify(ctx context.Context, paths []string) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		lanes, boxes := maxLanes, make([]wire.Box, len(b.Models))
-		for i, model := range b.Models {
-			boxes[i] = wire.BoxFor(model.Graph, wire.Whole)
-			if b.Fit != nil {
-				boxes[i].PhotoFit = *b.Fit
-			}
-			if lanes = min(lanes, model.Options.Threads); model.Options.GPU {
-				lanes = 1
-			}
-		}
+		lanes := b.lanes()
 		var tasks sync.WaitGroup
 		defer tasks.Wait()
 		reading, stop := context.WithCancel(ctx)
@@ -59,7 +51,7 @@ func (b Batch) Classify(ctx context.Context, paths []string) iter.Seq2[Item, err
 		tasks.Go(func() {
 			defer close(queue)
 			defer close(inOrder)
-			for frame, err := range b.Worker.Files(reading, paths, boxes) {
+			for frame, err := range b.Worker.Files(reading, paths, b.boxes()) {
 				j := &job{Item: Item{Frame: frame}, err: err, done: make(chan struct{})}
 				select {
 				case inOrder <- j:
@@ -81,6 +73,24 @@ func (b Batch) Classify(ctx context.Context, paths []string) iter.Seq2[Item, err
 			yield(Item{}, ctx.Err())
 		}
 	}
+}
+
+func (b Batch) lanes() int {
+	if slices.ContainsFunc(b.Models, func(model *infer.Placed) bool { return model.Options.GPU }) {
+		return 1
+	}
+	return min(b.Models[0].Options.Threads, maxLanes)
+}
+
+func (b Batch) boxes() (boxes []wire.Box) {
+	for _, model := range b.Models {
+		box := wire.BoxFor(model.Graph, wire.Whole)
+		if b.Fit != nil {
+			box.PhotoFit = *b.Fit
+		}
+		boxes = append(boxes, box)
+	}
+	return boxes
 }
 
 // lane starts its classifiers while the worker does, and drains the queue whatever happens.

@@ -86,10 +86,10 @@ func (d Daemon) Run(ctx context.Context) error {
 	for _, v := range views {
 		d.Log.Info("stopped", "camera", v.Name, "classified", v.classified, "dropped_frames", v.dropped, "unsent_results", d.Publisher.Dropped())
 	}
-	if ctx.Err() != nil {
-		return nil
+	if failure := context.Cause(watching); !errors.Is(failure, context.Cause(ctx)) {
+		return failure
 	}
-	return context.Cause(watching)
+	return nil
 }
 
 // watch keeps a worker on the view's camera.
