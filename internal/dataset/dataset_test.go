@@ -35,6 +35,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 	for _, table := range []string{
 		"a b.jpg\ttiger cat\nc.png\t7\n",
 		"a b.jpg\ttiger cat\tn01,x\nc.png\t7\t\n\t\t\n",
+		"class,file\ntiger cat,a b.jpg\n7,c.png\n",
 		"\ufeffMy photos\r\n\r\nfile;class\r\na b.jpg; tiger cat \r\nc.png;7",
 		"\"file\",\"class\"\n\"a b.jpg\", \"tiger cat\"\n\n\"c.png\",\"7\"\n",
 	} {

@@ -14,10 +14,13 @@ import (
 
 const maxTableBytes = 256 << 20
 
-// The first photo's name in a table is followed by its separator.
-var firstSeparator = regexp.MustCompile(`(?i)(?:` + strings.ReplaceAll(strings.Join(photoExtensions, "|"), ".", `\.`) + `)"? *([\t,;|])`)
+// A table's separator is the one that follows its first photo, or else comes before it.
+var (
+	photoEnd       = `(?:` + strings.ReplaceAll(strings.Join(photoExtensions, "|"), ".", `\.`) + `)"? *`
+	firstSeparator = regexp.MustCompile(`(?im)` + photoEnd + `([\t,;|])|([\t,;|])[^\t,;|\n]*` + photoEnd + `$`)
+)
 
-// readTable reads rows that begin with a photo, relative to the table, and its class.
+// readTable reads rows that begin with a photo, relative to the table, and its class, or hold just those two.
 // It passes over empty rows, and any title or header above the first photo.
 func readTable(path string) ([]Example, error) {
 	content, err := text.ReadFile(path, maxTableBytes)
@@ -30,7 +33,7 @@ func readTable(path string) ([]Example, error) {
 		return nil, fmt.Errorf("%s lists no photos: %s", path, form)
 	}
 	rows := csv.NewReader(strings.NewReader(content))
-	rows.Comma, rows.FieldsPerRecord, rows.LazyQuotes = rune(separator[1][0]), -1, true
+	rows.Comma, rows.FieldsPerRecord, rows.LazyQuotes = rune((separator[1] + separator[2])[0]), -1, true
 	rows.TrimLeadingSpace = rows.Comma != '\t'
 
 	var examples []Example
@@ -42,8 +45,7 @@ func readTable(path string) ([]Example, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s (%w)", path, form, err)
 		}
-		row = append(row, "")
-		file, class := strings.TrimSpace(row[0]), strings.TrimSpace(row[1])
+		file, class := fileAndClass(row)
 		switch line, _ := rows.FieldPos(0); {
 		case file+class == "", len(examples) == 0 && !IsPhoto(file):
 			continue
@@ -54,4 +56,15 @@ func readTable(path string) ([]Example, error) {
 		}
 		examples = append(examples, Example{Path: file, Class: class})
 	}
+}
+
+func fileAndClass(row []string) (file, class string) {
+	if len(row) == 1 {
+		return strings.TrimSpace(row[0]), ""
+	}
+	file, class = strings.TrimSpace(row[0]), strings.TrimSpace(row[1])
+	if len(row) == 2 && IsPhoto(class) && !IsPhoto(file) {
+		return class, file
+	}
+	return file, class
 }
