@@ -28,7 +28,7 @@ $(MODEL): $(filter-out %_test.go,$(wildcard models/*.go quantize/*.go)) infer/pi
 
 # make would expand a $ in SOURCE, which may be part of a password.
 unexport SOURCE
-demo: export EDGED_DEMO_SOURCE := $(value SOURCE)
+demo: export DEMO_SOURCE := $(value SOURCE)
 demo: model
 	@scripts/demo
 

@@ -200,7 +200,7 @@ func TestAnInstalledServiceIsValidAndReportsReady(t *testing.T) {
 }
 
 func TestTheDemoPrintsLabels(t *testing.T) {
-	env := append([]string{"EDGED_DEMO_SOURCE=" + shuttle(t), "EDGED_MQTT_LISTEN=" + testkit.FreeAddress(t)}, testkit.NoGPU...)
+	env := append([]string{"DEMO_SOURCE=" + shuttle(t), "EDGED_MQTT_LISTEN=" + testkit.FreeAddress(t)}, testkit.NoGPU...)
 	demo := testkit.Start(t, env, testkit.Path(t, "scripts/demo"))
 	testkit.Await(t, &demo.Stdout, "space shuttle")
 	assert.Zero(t, demo.Stop(syscall.SIGTERM))
