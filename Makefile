@@ -54,7 +54,8 @@ build/peer/usb.avi:
 	@scripts/apt-install ffmpeg python3-venv mosquitto mosquitto-clients
 	bash $(PEERS)/setup $(@D)
 
-install: model
+# Under sudo, Go is often not on the PATH: then it installs what has been built.
+install: $(if $(shell command -v go),model)
 	scripts/install install '$(PREFIX)' '$(DESTDIR)'
 
 uninstall:

@@ -55,7 +55,7 @@ func execute(arguments []string) error {
 	if err != nil {
 		return usageError{fmt.Errorf("%w (see --help)", err)}
 	}
-	if err = command.Run(); errors.Is(err, context.Canceled) {
+	if err = command.Run(); err != nil && ctx.Err() != nil {
 		return errors.New("interrupted")
 	}
 	return err

@@ -22,6 +22,7 @@ func Forever(ctx context.Context, log *slog.Logger, name string, attempt func(ct
 	delays := backoff.NewExponentialBackOff()
 	delays.InitialInterval, delays.MaxInterval = firstDelay, longestDelay
 	saidUp, saidDown := false, false
+	var lastUp time.Time
 	for {
 		var since time.Time
 		err := attempt(ctx, func() {
@@ -36,11 +37,14 @@ func Forever(ctx context.Context, log *slog.Logger, name string, attempt func(ct
 		if ctx.Err() != nil {
 			return
 		}
-		if !since.IsZero() && time.Since(since) >= stableAfter {
-			delays.Reset()
-			saidDown = false
+		if !since.IsZero() {
+			if lastUp = time.Now(); lastUp.Sub(since) >= stableAfter {
+				delays.Reset()
+				saidDown = false
+			}
 		}
-		if !saidDown {
+		// After a brief return, the log's last word must not stay "online".
+		if !saidDown || saidUp && time.Since(lastUp) >= stableAfter {
 			log.Error(name+" is offline; retrying", "cause", err)
 			saidUp, saidDown = false, true
 		}

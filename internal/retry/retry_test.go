@@ -24,7 +24,7 @@ func TestAnOutageIsLoggedOnceAndRetriedCalmly(t *testing.T) {
 				assert.InDelta(t, longestDelay, time.Since(last), float64(longestDelay/2))
 			}
 			switch {
-			case attempts > 50 && attempts < 100: // Flapping.
+			case attempts > 50 && attempts < 80: // Flapping, and then gone again.
 				up()
 			case attempts == 100:
 				up()
@@ -36,6 +36,6 @@ func TestAnOutageIsLoggedOnceAndRetriedCalmly(t *testing.T) {
 			last = time.Now()
 			return errors.New("gone")
 		})
-		assert.Equal(t, []string{"offline", "online", "offline"}, regexp.MustCompile(`o(n|ff)line`).FindAllString(log.String(), -1))
+		assert.Equal(t, []string{"offline", "online", "offline", "online", "offline"}, regexp.MustCompile(`o(n|ff)line`).FindAllString(log.String(), -1))
 	})
 }
