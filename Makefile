@@ -7,13 +7,15 @@ PEERS := ../shared/peers
 # Every OpenCV module that the worker links and does not use costs memory and start-up time.
 # These flags let the linker drop GoCV's unused wrappers, and their modules with them.
 export CGO_CXXFLAGS := -O2 -ffunction-sections -fvisibility=hidden
-WORKER_FLAGS := -ldflags '-w -extldflags "-fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic"'
+# The one export is camera/worker/decoder.c's.
+LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--export-dynamic-symbol=avcodec_receive_frame
+WORKER_FLAGS := -ldflags '-w -extldflags "$(LINKER)"'
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
 .PHONY: build model demo test lint bench install uninstall clean test-tools
 
 build: $(RUNTIME)
-	@scripts/apt-install g++ lld pkg-config libopencv-dev libvulkan1
+	@scripts/apt-install g++ lld pkg-config libopencv-dev libavutil-dev libvulkan1
 	CGO_ENABLED=0 go build -ldflags -w -o bin/ ./cmd/edged
 	go build $(WORKER_FLAGS) -o bin/ ./cmd/edged-camera
 
@@ -35,9 +37,10 @@ demo: model
 test-tools:
 	@scripts/test-tools build/tools
 
-# End-to-end tests run the daemon from build/race, which has the race detector.
+# Tests run the daemon and the worker from build/race, which have the race detector.
 test: model test-tools
-	go build -race -o build/race/bin/ ./cmd/...
+	go build -race -o build/race/bin/ ./cmd/edged
+	go build -race $(WORKER_FLAGS) -o build/race/bin/ ./cmd/edged-camera
 	@ln -sfn ../../lib build/race/lib && ln -sfn ../../share build/race/share
 	RAPID_SEED=1 go test -race -count=1 -p 1 -timeout 20m ./...
 

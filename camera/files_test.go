@@ -119,6 +119,11 @@ func TestGreyAndAlpha(t *testing.T) {
 	})
 	crop := read(t, []wire.Box{whole}, testkit.Write(t, "glass.png", asPNG(t, glass)))[0].Crops[0]
 	assertQuarters(t, crop, "alpha", red, white, grey, white)
+
+	const afterHeader, blackIsClear = 33, "\x00\x00\x00\x02tRNS\x00\x00\x76\x93\xcd\x38"
+	keyed := slices.Insert(testkit.Read(t, testkit.FFmpeg(t, "a.png", "-i", shades, "-pix_fmt", "gray")), afterHeader, []byte(blackIsClear)...)
+	crop = read(t, []wire.Box{whole}, testkit.Write(t, "keyed.png", keyed))[0].Crops[0]
+	assertQuarters(t, crop, "a clear level", white, grey, white, grey)
 }
 
 func TestFinePatternsAverageOut(t *testing.T) {
@@ -174,30 +179,36 @@ func TestVideosGiveEveryFrameUpright(t *testing.T) {
 	}
 }
 
+func TestBareMJPEGIsAVideo(t *testing.T) {
+	assert.Len(t, read(t, []wire.Box{whole}, testkit.FFmpeg(t, "video.mjpeg", "-f", "lavfi", "-i", "testsrc=d=1")), 25)
+}
+
 func TestABadFileIsNamedAndTheNextIsRead(t *testing.T) {
 	photo := asJPEG(t, quarters(red, green, blue, white))
 	huge := bytes.Clone(photo)
 	copy(huge[bytes.Index(huge, []byte("\xff\xc0"))+5:], "\xf0\x00\xf0\x00")
 	half := func(data []byte) []byte { return data[:len(data)*2/3] }
 	video := func(name string, options ...string) []byte {
-		return testkit.Read(t, testkit.FFmpeg(t, name, append([]string{"-f", "lavfi", "-i", "testsrc=d=4"}, options...)...))
+		return testkit.Read(t, testkit.FFmpeg(t, name, append([]string{"-f", "lavfi", "-i", "testsrc=d=4", "-pix_fmt", "yuv420p"}, options...)...))
 	}
 	good := testkit.Write(t, "good.jpg", photo)
 	for name, c := range map[string]struct {
 		data []byte
 		want string
 	}{
-		"empty.jpg":  {nil, "the file is empty"},
-		"page.jpg":   {[]byte("<html>404 Not Found</html>"), "not a JPEG"},
-		"notes.txt":  {bytes.Repeat([]byte("some notes\n"), 999), "nor a video"},
-		"cut.jpg":    {half(photo), "cut off"},
-		"cut.png":    {half(asPNG(t, quarters(red, green, blue, white))), "cut off"},
-		"huge.jpg":   {huge, "over the limit"},
-		"noise.mp4":  {bytes.Repeat([]byte{1, 2, 3}, 999), "not a photo or video"},
-		"index.mp4":  {half(video("a.mp4")), "cut off"},
-		"frames.mp4": {half(video("a.mp4", "-movflags", "faststart")), "cut off"},
-		"frames.mkv": {half(video("a.mkv")), "cut off"},
-		"frames.avi": {half(video("a.avi", "-c:v", "mjpeg")), "cut off"},
+		"empty.jpg":    {nil, "the file is empty"},
+		"page.jpg":     {[]byte("<html>404 Not Found</html>"), "not a JPEG"},
+		"notes.txt":    {bytes.Repeat([]byte("some notes\n"), 999), "nor a video"},
+		"cut.jpg":      {half(photo), "cut off"},
+		"cut.png":      {half(asPNG(t, quarters(red, green, blue, white))), "cut off"},
+		"huge.jpg":     {huge, "over the limit"},
+		"noise.mp4":    {bytes.Repeat([]byte{1, 2, 3}, 999), "not a photo or video"},
+		"index.mp4":    {half(video("a.mp4")), "cut off"},
+		"frames.mp4":   {half(video("a.mp4", "-movflags", "faststart")), "cut off"},
+		"frames.mkv":   {half(video("a.mkv")), "cut off"},
+		"grows.h264":   {slices.Concat(video("a.h264"), video("a.h264", "-s", "640x480")), "size changes midway"},
+		"shrinks.hevc": {slices.Concat(video("a.hevc"), video("a.hevc", "-s", "160x120")), "size changes midway"},
+		"frames.avi":   {half(video("a.avi", "-c:v", "mjpeg")), "cut off"},
 	} {
 		var failures []error
 		var last Frame

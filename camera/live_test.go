@@ -195,6 +195,29 @@ func TestSnapshotsBehindBasicAndDigestLogins(t *testing.T) {
 	}
 }
 
+func TestAMissedSnapshotIsNoOutage(t *testing.T) {
+	var requests atomic.Int32
+	picture := flat(t, 100)
+	camera := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1)%3 == 0 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = w.Write(picture)
+	})
+	w := watch(t, source(t, camera), always())
+	for range 6 {
+		assert.Len(t, w.next().Crops, 1)
+	}
+}
+
+func TestAnH265StreamStartsAtAKeyFrame(t *testing.T) {
+	address := testkit.FreeAddress(t)
+	photo := testkit.Write(t, "photo.png", asPNG(t, quarters(red, green, blue, white)))
+	testkit.Stream(t, testkit.RTSPServer(t, address), address, photo, "-c:v", "libx265", "-tune", "zerolatency", "-g", "60")
+	time.Sleep(time.Second) // Join after the first key frame.
+	assertQuarters(t, watch(t, source(t, "rtsp://"+address+"/camera"), always()).next().Crops[0].RGB, "first frame", red, green, blue, white)
+}
+
 func TestFilesPlayInALoop(t *testing.T) {
 	dir := filepath.Dir(testkit.Write(t, "1.jpg", flat(t, 0)))
 	testkit.WriteIn(t, dir, "2.jpg", flat(t, 255))

@@ -16,15 +16,21 @@ type Source struct {
 	url  *url.URL
 }
 
-var hasScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]*:(/|.*@)`)
+// An address whose scheme was forgotten must not pass for a path, which logs would show whole.
+var looksLikeAddress = regexp.MustCompile(`^\w+:(/|.*@)|^[\w.-]+:\d+(/|$)|^\d+(\.\d+){3}(/|$)|^[^/.].*[?&]\w+=`)
+
+var errNotAddress = errors.New("use a path such as /dev/video0, or an address such as rtsp://HOST/PATH (also rtsps, http and https)")
 
 // UnmarshalText reads a path, or an RTSP or HTTP address. Its errors never repeat the text, which may hold a password.
 func (s *Source) UnmarshalText(text []byte) error {
 	location := string(text)
-	if !hasScheme.MatchString(location) {
+	if !looksLikeAddress.MatchString(location) {
 		path, err := filepath.Abs(location)
 		*s = Source{path: path}
 		return err
+	}
+	if scheme, _, _ := strings.Cut(strings.ToLower(location), "://"); !slices.Contains([]string{"rtsp", "rtsps", "http", "https"}, scheme) {
+		return errNotAddress
 	}
 	address, err := url.Parse(location)
 	// An @ beyond the host is the rest of a password that a /, ? or # has cut short.
@@ -32,8 +38,8 @@ func (s *Source) UnmarshalText(text []byte) error {
 		return errors.New("not a valid address; if its password has signs such as # / ? or %, " +
 			"take it out and set EDGED_CAMERA_MAIN_USERNAME and EDGED_CAMERA_MAIN_PASSWORD; after the host, write @ as %40")
 	}
-	if !slices.Contains([]string{"rtsp", "rtsps", "http", "https"}, address.Scheme) || address.Hostname() == "" {
-		return errors.New("use a path such as /dev/video0, or an address such as rtsp://HOST/PATH (also rtsps, http and https)")
+	if address.Hostname() == "" {
+		return errNotAddress
 	}
 	*s = Source{url: address}
 	return nil

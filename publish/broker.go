@@ -4,6 +4,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -89,6 +90,8 @@ func (b Broker) connect(ctx context.Context, clientID, willTopic string) (*conne
 	advice := "check EDGED_BROKER, and that the broker is running"
 	if errors.Is(err, packets.ErrorRefusedNotAuthorised) || errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword) {
 		advice = "check EDGED_BROKER_USERNAME and EDGED_BROKER_PASSWORD"
+	} else if errors.As(err, new(x509.UnknownAuthorityError)) {
+		advice = "put its authority's certificate into /usr/local/share/ca-certificates, and run update-ca-certificates"
 	}
 	return nil, fmt.Errorf("%s: %w: %s", b, err, advice)
 }

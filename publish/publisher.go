@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -121,7 +122,7 @@ func (p *Publisher) attempt(ctx context.Context, up func()) error {
 			err = ctx.Err()
 		}
 	}
-	return err
+	return fmt.Errorf("%w; if this keeps happening, check that no other device is named %s", err, p.topics.Device)
 }
 
 // update sends the retained topics that differ from what this connection has sent. The device's status goes last,

@@ -1,7 +1,9 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
+	"image"
 	"io"
 	"math"
 	"os"
@@ -18,6 +20,9 @@ const (
 	orientationAuto gocv.VideoCaptureProperties = 49
 )
 
+// keyFrameWait lies within the time that edged allows for opening.
+const keyFrameWait = 12 * time.Second
+
 // capture reads a device, a stream or a video through OpenCV. JPEG frames stay undecoded.
 type capture struct {
 	video  *gocv.VideoCapture
@@ -25,6 +30,7 @@ type capture struct {
 	jpeg   bool
 	turn   orientation
 	ended  error
+	size   image.Point // of the first frame that FFmpeg decoded
 }
 
 func openDevice(path string) (source, error) {
@@ -55,6 +61,13 @@ func openStream(url string) (source, error) {
 	if err != nil {
 		return nil, errors.New("cannot open the stream")
 	}
+	// Until its first key frame, an H.265 stream decodes to grey. A few cameras never send one.
+	for end := time.Now().Add(keyFrameWait); c.video.CodecString() == "hevc" && !hadKeyFrame() && time.Now().Before(end); {
+		if _, err := c.next(false); err != nil {
+			c.close()
+			return nil, err
+		}
+	}
 	return c, nil
 }
 
@@ -78,6 +91,7 @@ func openFFmpeg(location, options string, ended error) (*capture, error) {
 		video.Close()
 		return nil, err
 	}
+	forgetDecoded()
 	video.Set(orientationAuto, 0)
 	c := &capture{video: video, ffmpeg: true, jpeg: sendsJPEG(video), turn: containerTurn(video), ended: ended}
 	if c.jpeg {
@@ -106,12 +120,17 @@ func (c *capture) next(wanted bool) (frame, error) {
 		if c.video.Grab(1); c.video.Get(gocv.VideoCapturePosFrames) == before {
 			return frame{}, c.ended
 		}
+		c.size = cmp.Or(c.size, decodedSize())
 		return frame{captured: time.Now()}, nil
 	}
 	read := gocv.NewMat()
 	if !c.video.Read(&read) || read.Empty() {
 		read.Close()
 		return frame{}, c.ended
+	}
+	if c.size = cmp.Or(c.size, decodedSize()); c.size != decodedSize() && sizeOf(read) != decodedSize() {
+		read.Close()
+		return frame{}, errors.New("the picture's size changes midway")
 	}
 	f := frame{captured: time.Now(), turn: c.turn}
 	if wanted && !c.jpeg {

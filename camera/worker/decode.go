@@ -1,7 +1,10 @@
 package worker
 
 import (
+	"bytes"
 	"image"
+	"image/draw"
+	"image/png"
 	"math"
 
 	"gocv.io/x/gocv"
@@ -55,6 +58,9 @@ func replace(old gocv.Mat, change func(old gocv.Mat, result *gocv.Mat)) gocv.Mat
 
 // decode uses up the frame. It returns upright BGR pixels, no larger than the cuts and the preview need.
 func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
+	if f.missed != nil {
+		return gocv.Mat{}, f.missed
+	}
 	if f.pixels != nil {
 		return f.turn.apply(*f.pixels), nil
 	}
@@ -70,13 +76,13 @@ func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
 		shrink = jpegShrink(h.turn.upright(h.size), cuts, previewWidth)
 		flags = shrinkFlags[shrink] | gocv.IMReadIgnoreOrientation
 	}
-	picture, err := gocv.IMDecode(f.encoded, flags)
+	picture, err := decodePhoto(f.encoded, flags)
 	if err != nil {
 		return gocv.Mat{}, err
 	}
 	if picture.Empty() {
 		picture.Close()
-		return gocv.Mat{}, errDamaged
+		return gocv.Mat{}, errUnreadable
 	}
 	if shrink > 1 {
 		// A last row or column that stands for fewer pixels than the others would weigh too much.
@@ -85,6 +91,23 @@ func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
 		picture = rounded.Region(image.Rectangle{Max: h.size.Div(shrink)}.Intersect(image.Rectangle{Max: sizeOf(rounded)}))
 	}
 	return h.turn.apply(toBGR(picture)), nil
+}
+
+// decodePhoto leaves to Go the one kind of PNG whose transparency OpenCV drops: grey, with one level marked clear.
+func decodePhoto(data []byte, flags gocv.IMReadFlag) (gocv.Mat, error) {
+	const colourTypeAt, grey = 25, 0
+	isGreyPNG := bytes.HasPrefix(data, []byte("\x89PNG")) && len(data) > colourTypeAt && data[colourTypeAt] == grey
+	if !isGreyPNG || !bytes.Contains(data, []byte("\x00\x00\x00\x02tRNS")) {
+		return gocv.IMDecode(data, flags)
+	}
+	picture, err := png.Decode(bytes.NewReader(data))
+	if err != nil {
+		return gocv.Mat{}, errDamaged
+	}
+	result := gocv.NewMatWithSize(picture.Bounds().Dy(), picture.Bounds().Dx(), gocv.MatTypeCV8UC4)
+	pixels := &image.NRGBA{Pix: result.DataPtrUint8(), Stride: result.Step(), Rect: picture.Bounds()}
+	draw.Draw(pixels, pixels.Rect, picture, image.Point{}, draw.Src)
+	return result, nil
 }
 
 // shrinkFlags have libjpeg shrink a picture while it decodes, which spares most of the work.

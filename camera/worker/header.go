@@ -20,8 +20,9 @@ const (
 )
 
 var (
-	errNotPhoto = errors.New("not a JPEG, PNG, WebP, TIFF or BMP photo")
-	errDamaged  = errors.New("the picture is cut off or damaged")
+	errNotPhoto   = errors.New("not a JPEG, PNG, WebP, TIFF or BMP photo")
+	errDamaged    = errors.New("the picture is cut off or damaged")
+	errUnreadable = errors.New("the picture is cut off, damaged or of a rare kind, such as animated WebP: save it as JPEG or PNG")
 )
 
 // header is what can be known of a picture without decoding it.
@@ -66,7 +67,7 @@ func readHeader(data []byte) (header, error) {
 	}
 	h.size = storedSize(bytes.NewReader(data), format)
 	if h.size.X < 1 || h.size.Y < 1 {
-		return header{}, errDamaged
+		return header{}, errUnreadable
 	}
 	if max(h.size.X, h.size.Y) > maxSide || h.size.X*h.size.Y > maxPixels {
 		return header{}, fmt.Errorf("the picture has %dx%d pixels, over the limit of %d million, or %d a side",

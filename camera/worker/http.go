@@ -8,9 +8,13 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/icholy/digest"
 )
+
+// pauseAfterMiss spares a camera that is busy.
+const pauseAfterMiss = 250 * time.Millisecond
 
 // snapshots polls an address that answers with one picture, and only for frames that are wanted.
 type snapshots struct {
@@ -41,10 +45,11 @@ func openHTTP(location string) (source, error) {
 	}
 	head, _ := bufio.NewReader(response.Body).Peek(signatureLength) // A short answer is no photo either.
 	response.Body.Close()
-	if _, photo := formatOf(head); photo {
+	kind := response.Header.Get("Content-Type")
+	if _, photo := formatOf(head); photo && !strings.HasPrefix(kind, "video/") {
 		return s, nil
 	}
-	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
+	if strings.HasPrefix(kind, "text/html") {
 		return nil, errors.New("this is a web page; use the address of the camera's MJPEG stream or snapshot")
 	}
 	s.close()
@@ -70,16 +75,21 @@ func (s *snapshots) get() (*http.Response, error) {
 
 func (s *snapshots) next(wanted bool) (frame, error) {
 	f := frame{captured: s.wait(stillPeriod)}
-	if !wanted {
-		return f, nil
+	if wanted {
+		if f.encoded, f.missed = s.fetch(); f.missed != nil {
+			time.Sleep(pauseAfterMiss)
+		}
 	}
+	return f, nil
+}
+
+func (s *snapshots) fetch() ([]byte, error) {
 	response, err := s.get()
 	if err != nil {
-		return f, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	f.encoded, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxPhotoBytes))
-	return f, err
+	return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxPhotoBytes))
 }
 
 func (s *snapshots) close() { s.client.CloseIdleConnections() }

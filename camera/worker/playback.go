@@ -74,15 +74,15 @@ type slideshow struct {
 	start time.Time
 }
 
-func (s *slideshow) next(wanted bool) (f frame, err error) {
-	f.captured = s.wait(stillPeriod)
+func (s *slideshow) next(wanted bool) (frame, error) {
+	f := frame{captured: s.wait(stillPeriod)}
 	if s.start.IsZero() {
 		s.start = f.captured
 	}
 	if wanted {
-		f.encoded, err = readPhoto(s.paths[int(f.captured.Sub(s.start)/slideTime)%len(s.paths)])
+		f.encoded, f.missed = readPhoto(s.paths[int(f.captured.Sub(s.start)/slideTime)%len(s.paths)])
 	}
-	return f, err
+	return f, nil
 }
 
 func (*slideshow) close() {}

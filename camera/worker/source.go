@@ -30,9 +30,11 @@ type frame struct {
 	// turn is the container's orientation. If it is zero, the encoded picture's own applies.
 	turn  orientation
 	photo bool
+	// missed says why this one frame could not be had. The next may be fine.
+	missed error
 }
 
-func (f frame) skipped() bool { return f.encoded == nil && f.pixels == nil }
+func (f frame) skipped() bool { return f.encoded == nil && f.pixels == nil && f.missed == nil }
 
 func (f frame) close() {
 	if f.pixels != nil {
@@ -81,7 +83,7 @@ func openFile(path string) (source, error) {
 	return openVideo(path)
 }
 
-// isPhoto goes by content, since names lie. What is no photo may be a video.
+// isPhoto goes by content, since photos are often misnamed. What is no photo may be a video.
 func isPhoto(path string) (bool, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -95,6 +97,9 @@ func isPhoto(path string) (bool, error) {
 	}
 	if err != nil {
 		return false, err
+	}
+	if dataset.IsVideo(path) {
+		return false, nil // Bare MJPEG begins as a photo does.
 	}
 	_, photo := formatOf(head[:n])
 	// FFmpeg would draw a text file as a video.

@@ -93,6 +93,8 @@ func TestBadSettingsNameTheFixAndNoSecret(t *testing.T) {
 		"EDGED_SOURCE=rtsp://me:s3cret#1@camera/main":                "EDGED_CAMERA_MAIN_PASSWORD",
 		"EDGED_SOURCE=rtsp://me:1@s3cret/2@camera/main":              "EDGED_CAMERA_MAIN_PASSWORD",
 		"EDGED_SOURCE=me:s3cret@camera/main":                         "rtsp://HOST/PATH",
+		"EDGED_SOURCE=camera:554/password=s3cret":                    "rtsp://HOST/PATH",
+		"EDGED_SOURCE=camera/snap.cgi?pwd=s3cret":                    "rtsp://HOST/PATH",
 		"EDGED_SOURCE=rtps://me:s3cret@camera":                       "rtsp://HOST/PATH",
 		"EDGED_BROKER=http://me:s3cret@nas":                          "mqtt://HOST:1883",
 		"EDGED_BROKER_PASSWORD=s3cret":                               "set EDGED_BROKER",

@@ -14,11 +14,17 @@ import (
 var (
 	// HEIC and AVIF cannot be read. They are listed so that they get an error, and are not passed over in silence.
 	photoExtensions = []string{".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".avif"}
-	videoExtensions = []string{".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".ts", ".mts", ".mpg", ".mpeg"}
+	videoExtensions = []string{
+		".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".flv", ".dav",
+		".h264", ".h265", ".hevc", ".mjpg", ".mjpeg", ".y4m", ".gif",
+	}
 )
 
 // IsPhoto reports whether the name is a photo's.
 func IsPhoto(name string) bool { return hasExtension(name, photoExtensions) }
+
+// IsVideo reports whether the name is a video's.
+func IsVideo(name string) bool { return hasExtension(name, videoExtensions) }
 
 func hasExtension(name string, extensions []string) bool {
 	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name)))
@@ -36,6 +42,8 @@ func Media(path string) ([]string, error) {
 func find(path, what string, extensions []string) ([]string, error) {
 	info, err := os.Stat(path)
 	switch {
+	case err != nil && strings.Contains(path, "://"):
+		return nil, errors.New("this command reads files; for a camera's address, set EDGED_SOURCE and use `edged run`")
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s does not exist: check the path", path)
 	case err != nil:

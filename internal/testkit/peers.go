@@ -91,13 +91,15 @@ func RTSPServer(t testing.TB, address string, login ...string) *Process {
 	return p
 }
 
-// Stream sends a photo to an RTSP server's path /camera, as H.264 video.
-func Stream(t testing.TB, server *Process, address, photo string) *Process {
+// Stream sends a photo to an RTSP server's path /camera, as H.264 video unless FFmpeg's options say otherwise.
+func Stream(t testing.TB, server *Process, address, photo string, options ...string) *Process {
 	t.Helper()
 	const announcement = "is available"
 	before := strings.Count(server.Stdout.String(), announcement)
-	p := Start(t, nil, "ffmpeg", "-v", "error", "-re", "-loop", "1", "-framerate", "10", "-i", photo, "-vf", "scale=640:480",
-		"-c:v", "libx264", "-preset", "ultrafast", "-g", "10", "-pix_fmt", "yuv420p", "-f", "rtsp", "-rtsp_transport", "tcp", "rtsp://"+address+"/camera")
+	p := Start(t, nil, "ffmpeg", slices.Concat(
+		[]string{"-v", "error", "-re", "-loop", "1", "-framerate", "10", "-i", photo, "-vf", "scale=640:480"},
+		[]string{"-c:v", "libx264", "-preset", "ultrafast", "-g", "10", "-pix_fmt", "yuv420p"}, options,
+		[]string{"-f", "rtsp", "-rtsp_transport", "tcp", "rtsp://" + address + "/camera"})...)
 	Until(t, "the stream", func() bool { return strings.Count(server.Stdout.String(), announcement) > before })
 	return p
 }
