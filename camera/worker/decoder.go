@@ -6,13 +6,12 @@ import "C"
 
 import "image"
 
-// These tell of the one video that FFmpeg is decoding: see decoder.c.
+// decoded tells of the one video that FFmpeg is decoding: see decoder.c.
+var decoded = &C.edged_decoded
 
-func forgetDecoded() { C.edged_decoded = C.decoded_frames{} }
+func forgetDecoded() { *decoded = C.decoded_frames{} }
 
 // decodedSize is zero until a frame has been decoded.
-func decodedSize() image.Point {
-	return image.Pt(int(C.edged_decoded.width), int(C.edged_decoded.height))
-}
+func decodedSize() image.Point { return image.Pt(int(decoded.width), int(decoded.height)) }
 
-func hadKeyFrame() bool { return bool(C.edged_decoded.had_key_frame) }
+func hadKeyFrame() bool { return bool(decoded.had_key_frame) }
