@@ -108,6 +108,17 @@ func (t *Tensor) Len() int {
 // Channels returns the size of the last dimension.
 func (t *Tensor) Channels() int { return t.Shape[len(t.Shape)-1] }
 
+// Uses counts how often each tensor is an operation's input.
+func (g *Graph) Uses() map[*Tensor]int {
+	uses := map[*Tensor]int{}
+	for _, op := range g.Ops {
+		for _, t := range op.Inputs {
+			uses[t]++
+		}
+	}
+	return uses
+}
+
 // Clone copies the graph's structure. Constants' data stays shared, so passes replace it and never write to it.
 func (g *Graph) Clone() *Graph {
 	copies := map[*Tensor]*Tensor{}

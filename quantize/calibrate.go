@@ -17,6 +17,8 @@ type Pictures = iter.Seq2[[]byte, error]
 // activity is what calibration saw of one activation.
 type activity struct {
 	low, high float32
+	// lows and highs describe the extremes of single pictures.
+	lows, highs spread
 	// means has each channel's mean over all positions and pictures.
 	means []float64
 }
@@ -77,7 +79,7 @@ func calibrate(library *litert.Library, g *models.Graph, pictures Pictures, thre
 // observe takes in the activation of the count-th picture.
 func (a *activity) observe(values []float32, count int) {
 	sums := make([]float32, len(a.means))
-	low, high := a.low, a.high
+	var low, high float32
 	for position := range slices.Chunk(values, len(sums)) {
 		for channel, value := range position {
 			sums[channel] += value
@@ -88,19 +90,11 @@ func (a *activity) observe(values []float32, count int) {
 			}
 		}
 	}
-	a.low, a.high = low, high
+	a.low, a.high = min(a.low, low), max(a.high, high)
+	a.lows.add(low)
+	a.highs.add(high)
 	positions := float64(len(values) / len(sums))
 	for channel, sum := range sums {
 		a.means[channel] += (float64(sum)/positions - a.means[channel]) / float64(count)
-	}
-}
-
-// addHeadroom widens ranges that were measured on generated pictures, up to twice at the last layer.
-// The deeper a layer, the more it answers to real objects, which those pictures lack.
-func addHeadroom(g *models.Graph, seen map[*models.Tensor]*activity) {
-	for i, op := range g.Ops {
-		depth := float32(i) / float32(len(g.Ops))
-		seen[op.Output].low *= 1 + depth*depth
-		seen[op.Output].high *= 1 + depth*depth
 	}
 }

@@ -8,12 +8,9 @@ import (
 
 // foldBatchNorm merges each batch norm into the convolution that feeds it and nothing else.
 func foldBatchNorm(g *models.Graph) {
-	producers, uses := map[*models.Tensor]*models.Op{}, map[*models.Tensor]int{}
+	producers, uses := map[*models.Tensor]*models.Op{}, g.Uses()
 	for _, op := range g.Ops {
 		producers[op.Output] = op
-		for _, t := range op.Inputs {
-			uses[t]++
-		}
 	}
 	g.Ops = slices.DeleteFunc(g.Ops, func(norm *models.Op) bool {
 		conv := producers[norm.Inputs[0]]

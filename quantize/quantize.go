@@ -49,9 +49,12 @@ func (j Job) Int8(pictures Pictures, arePhotos bool) (*models.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !arePhotos {
+	if arePhotos {
+		trimOutliers(seen)
+	} else {
 		addHeadroom(g, seen)
 	}
+	trimBeforeReLU(g, seen)
 	toInt8(g, seen, arePhotos)
 	widenStridedPoints(g)
 	packStem(g)
