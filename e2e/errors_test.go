@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"edged/internal/testkit"
+	"edged/models"
 )
 
 // assertFails wants one line of error, after any of information, and no output.
@@ -30,6 +31,11 @@ func TestBadInputGivesOneMessageWithTheFix(t *testing.T) {
 	model := testkit.Read(t, testkit.Built(t).Model())
 	cut, photo, taken := testkit.Write(t, "cut.tflite", model[:len(model)/2]), shuttle(t), testkit.FreeAddress(t)
 	testkit.Mosquitto(t, taken)
+	g, err := models.Decode(model)
+	require.NoError(t, err)
+	g.Card.Labels = g.Card.Labels[1:]
+	shifted, err := g.Encode()
+	require.NoError(t, err)
 	run := []string{"run", "--env-file", os.DevNull}
 	for _, c := range []struct {
 		env       string
@@ -48,6 +54,7 @@ func TestBadInputGivesOneMessageWithTheFix(t *testing.T) {
 		{"", []string{"eval", "--fit", "zoom", photo}, 2, "use stretch, pad"},
 		{"EDGED_ACCELERATOR=gpu", []string{"classify", photo}, 1, "GPU was not found.*EDGED_ACCELERATOR"},
 		{"EDGED_MODEL=" + cut, run, 2, "EDGED_MODEL.*cut off"},
+		{"EDGED_MODEL=" + testkit.Write(t, "shifted.tflite", shifted), run, 2, "EDGED_MODEL.*999 labels"},
 		{"EDGED_FSP=3", run, 2, "did you mean EDGED_FPS"},
 		{"EDGED_BROKER=htp://nas", run, 2, "EDGED_BROKER: use an address such as"},
 		{"EDGED_MQTT_LISTEN=" + taken, run, 1, "is taken.*EDGED_BROKER=mqtt://" + taken},

@@ -20,6 +20,14 @@ import (
 type runCommand struct{ envFileFlag }
 
 func (c runCommand) Run(ctx context.Context) error {
+	err := c.serve(ctx)
+	if errors.Is(err, infer.ErrBadModel) {
+		return usageError{fmt.Errorf("EDGED_MODEL: %w", err)}
+	}
+	return err
+}
+
+func (c runCommand) serve(ctx context.Context) error {
 	s, err := newSetup(c.path())
 	if err != nil {
 		return err
@@ -36,8 +44,6 @@ func (c runCommand) Run(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return nil
-	case errors.Is(err, infer.ErrBadModel):
-		return usageError{fmt.Errorf("EDGED_MODEL: %w", err)}
 	case err != nil:
 		return err
 	}
