@@ -60,7 +60,7 @@ func (p *process) readFiles(ctx context.Context, paths []string, plan *wire.Plan
 			return nil
 		case err != nil && !yield(Frame{Path: path}, fmt.Errorf("%s: %w", path, err)):
 			return nil
-		case p.dead:
+		case p.dead():
 			return paths[i+1:]
 		}
 	}

@@ -44,7 +44,6 @@ type process struct {
 	// log is the worker's output: a file in memory, so that what was written before a reply can be read right after it.
 	log  *os.File
 	plan *wire.Plan
-	dead bool
 }
 
 // start runs a worker until stop, or until ctx ends.
@@ -130,9 +129,10 @@ func (p *process) takeLog() string {
 	return string(text[:n])
 }
 
+func (p *process) dead() bool { return p.command.ProcessState != nil }
+
 func (p *process) kill() {
-	if !p.dead {
-		p.dead = true
+	if !p.dead() {
 		_ = p.command.Process.Kill()
 		_ = p.command.Wait() // The status is in ProcessState.
 	}

@@ -17,5 +17,5 @@ func (t Topics) of(levels ...string) string {
 	return t.Prefix + "/" + t.Device + "/" + strings.Join(levels, "/")
 }
 
-// clientID is the same for two daemons only if their topics are.
+// clientID stays the same across connections, so that a new one replaces the old at the broker.
 func (t Topics) clientID() string { return strings.ReplaceAll(t.Prefix, "/", "-") + "-" + t.Device }

@@ -10,44 +10,6 @@ import (
 	"gocv.io/x/gocv"
 )
 
-// orientation is EXIF's: what makes a stored picture upright. Other values than these need nothing.
-type orientation int
-
-const (
-	mirror orientation = iota + 2
-	turnHalf
-	flip
-	transpose
-	turnClockwise
-	transverse
-	turnAnticlockwise
-)
-
-func (o orientation) upright(stored image.Point) image.Point {
-	if o >= transpose && o <= turnAnticlockwise {
-		return image.Pt(stored.Y, stored.X)
-	}
-	return stored
-}
-
-// apply takes over picture.
-func (o orientation) apply(picture gocv.Mat) gocv.Mat {
-	const vertically, horizontally, both = 0, 1, -1
-	if o >= transpose && o <= turnAnticlockwise {
-		picture = replace(picture, gocv.Transpose)
-	}
-	switch o {
-	case mirror, turnClockwise:
-		gocv.Flip(picture, &picture, horizontally)
-	case turnHalf, transverse:
-		gocv.Flip(picture, &picture, both)
-	case flip, turnAnticlockwise:
-		gocv.Flip(picture, &picture, vertically)
-	default:
-	}
-	return picture
-}
-
 // replace closes old, and returns what change made of it.
 func replace(old gocv.Mat, change func(old gocv.Mat, result *gocv.Mat)) gocv.Mat {
 	defer old.Close()

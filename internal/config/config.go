@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/kelseyhightower/envconfig"
@@ -54,11 +55,11 @@ type Settings struct {
 }
 
 // Names lists the variables.
-func Names() []string {
+var Names = sync.OnceValue(func() []string {
 	var names strings.Builder
 	_ = envconfig.Usagef(prefix, &Settings{}, &names, "{{range .}}{{usage_key .}} {{end}}") // The arguments are fixed.
 	return strings.Fields(names.String())
-}
+})
 
 // Load reads the settings from the environment, and from envFile if that is set. The environment wins, and
 // an empty value counts as none. Afterwards the environment has no EDGED_ variable, so no child inherits a secret.

@@ -4,7 +4,7 @@ package hub
 import (
 	"cmp"
 	"context"
-	"crypto/sha1" //nolint:gosec // Git names small files by it.
+	"crypto/sha1" // Git names small files by it.
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -161,7 +161,7 @@ func verify(data []byte, tag string) error {
 	case 2 * sha256.Size:
 		actual = checksum(data)
 	case 2 * sha1.Size:
-		actual = fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(data), data))) //nolint:gosec // See the import.
+		actual = fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(data), data)))
 	default:
 		return errors.New("the server sent no checksum for it: check HF_ENDPOINT")
 	}
