@@ -1,11 +1,13 @@
 package infer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -40,12 +42,19 @@ const (
 	maxSlowdown = 2
 )
 
+// ErrNoGPU marks a GPU that was asked for and cannot be used.
+var ErrNoGPU = errors.New("set EDGED_ACCELERATOR to auto or cpu to run without it")
+
 // Engine is the runtime, with the user's wishes for it.
 type Engine struct {
 	RuntimeDir  string
 	Accelerator Accelerator
 	Threads     int
 	Child       Child
+	// GPUChild returns a command that calls ServeGPU with its standard input and output.
+	GPUChild func() *exec.Cmd
+	// OnGiveWay, if set, lets a GPU that fails while running give way to the CPU, and is told when it does.
+	OnGiveWay func(model string, failure error)
 }
 
 // Placed is a model, with the accelerator that was picked for it.
@@ -55,6 +64,7 @@ type Placed struct {
 	// Reason says why it runs where it does.
 	Reason string
 
+	engine  Engine
 	library *litert.Library
 }
 
@@ -64,11 +74,6 @@ func (p *Placed) Accelerator() Accelerator {
 		return GPU
 	}
 	return CPU
-}
-
-// NewClassifier starts the model where it was placed, with the given number of CPU threads.
-func (p *Placed) NewClassifier(threads int) (*Classifier, error) {
-	return NewClassifier(p.library, p.Model, litert.Options{GPU: p.Options.GPU, Threads: threads})
 }
 
 // Place opens a model and picks its accelerator.
@@ -81,26 +86,39 @@ func (e Engine) Place(ctx context.Context, modelPath string) (*Placed, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Placed{Model: model, Options: litert.Options{Threads: e.Threads}, library: library, Reason: "EDGED_ACCELERATOR is cpu"}
-	if e.Accelerator == CPU {
-		return p, nil
+	p := &Placed{Model: model, Options: litert.Options{Threads: e.Threads}, engine: e, library: library, Reason: "EDGED_ACCELERATOR is cpu"}
+	if e.Accelerator != CPU {
+		if err := p.tryGPU(ctx, modelPath); err != nil {
+			model.Close()
+			return nil, err
+		}
 	}
+	makeSafe(p.Card.Labels)
+	return p, nil
+}
+
+func (p *Placed) tryGPU(ctx context.Context, modelPath string) error {
+	e := p.engine
 	gpu, cpu, err := e.TryGPU(ctx, modelPath, 0)
 	switch {
 	case ctx.Err() != nil:
-		model.Close()
-		return nil, ctx.Err()
+		return ctx.Err()
 	case err != nil && e.Accelerator == GPU:
-		model.Close()
-		return nil, fmt.Errorf("%w; set EDGED_ACCELERATOR to auto or cpu to run without it", err)
+		return fmt.Errorf("%w; %w", err, ErrNoGPU)
 	case err != nil:
 		p.Reason = err.Error()
 	case e.Accelerator == Auto && gpu.Latency > maxSlowdown*cpu.Latency:
 		p.Reason = "the GPU is much slower: " + timings(gpu, cpu)
 	default:
-		p.Options.GPU, p.Reason = true, "the GPU agrees with the CPU: "+timings(gpu, cpu)
+		// The CPU may need the model months from now, when its file has been overwritten.
+		copied, err := Parse(p.Name, bytes.Clone(p.data))
+		if err != nil {
+			return err
+		}
+		p.Close()
+		p.Model, p.Options.GPU, p.Reason = copied, true, "the GPU agrees with the CPU: "+timings(gpu, cpu)
 	}
-	return p, nil
+	return nil
 }
 
 func timings(gpu, cpu Trial) string {

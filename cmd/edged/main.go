@@ -22,6 +22,7 @@ type commands struct {
 	Eval     evalCommand     `cmd:"" help:"Measure a model's accuracy, or its agreement with another."`
 	Bench    benchCommand    `cmd:"" help:"Measure a model's load time, latency and memory on each accelerator."`
 	Trial    trialCommand    `cmd:"" hidden:""`
+	GPU      gpuCommand      `cmd:"" hidden:""`
 }
 
 // usageError marks wrong usage or settings, which trying again cannot mend.

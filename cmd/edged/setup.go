@@ -54,12 +54,16 @@ func newSetup(envFile string) (setup, error) {
 	prefix, err := layout.OfProgram()
 	settings.Model = cmp.Or(settings.Model, prefix.Model())
 	litert.Mute()
-	return setup{
-		Settings: settings,
-		engine:   infer.Engine{RuntimeDir: prefix.Runtime(), Accelerator: settings.Accelerator, Threads: int(settings.Threads), Child: trialChild},
-		worker:   camera.Worker(prefix.Worker()),
-		log:      newLogger(),
-	}, err
+	s := setup{Settings: settings, worker: camera.Worker(prefix.Worker()), log: newLogger()}
+	s.engine = infer.Engine{RuntimeDir: prefix.Runtime(), Accelerator: s.Accelerator, Threads: int(s.Threads), Child: trialChild, GPUChild: gpuChild}
+	if s.Accelerator == infer.Auto {
+		s.engine.OnGiveWay = s.logGiveWay
+	}
+	return s, err
+}
+
+func (s setup) logGiveWay(model string, failure error) {
+	s.log.Error("the GPU gives way to the CPU", "model", model, "cause", failure)
 }
 
 // newLogger leaves the time to the journal, or to the person who is watching.

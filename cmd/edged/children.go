@@ -32,3 +32,18 @@ func trialChild(ctx context.Context, modelPath string, options litert.Options, d
 	return exec.CommandContext(ctx, "/proc/self/exe", "trial",
 		fmt.Sprint("--gpu=", options.GPU), fmt.Sprint("--threads=", options.Threads), fmt.Sprint("--duration=", duration), "--", modelPath)
 }
+
+// gpuCommand is the child process in which a model runs on the GPU.
+type gpuCommand struct{}
+
+func (gpuCommand) Run() error {
+	prefix, err := layout.OfProgram()
+	if err != nil {
+		return err
+	}
+	return infer.ServeGPU(os.Stdin, os.Stdout, prefix.Runtime())
+}
+
+func gpuChild() *exec.Cmd {
+	return &exec.Cmd{Path: "/proc/self/exe", Args: []string{os.Args[0], "gpu"}}
+}
