@@ -60,7 +60,7 @@ func (p *process) readFiles(ctx context.Context, paths []string, plan *wire.Plan
 			return nil
 		case err != nil && !yield(Frame{Path: path}, fmt.Errorf("%s: %w", path, err)):
 			return nil
-		case p.dead():
+		case p.killed:
 			return paths[i+1:]
 		}
 	}
@@ -79,7 +79,7 @@ func (p *process) readFile(path string, plan *wire.Plan, yield func(Frame) bool)
 	cutOff := false
 	open := &wire.Source{Location: location}
 	for index := 0; ; index++ {
-		reply, err := p.ask(open, plan, fileTimeout)
+		reply, err := p.ask(wire.Request{Open: open}, func() *wire.Plan { return plan }, fileTimeout)
 		if err != nil {
 			return true, err
 		}

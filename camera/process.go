@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -35,67 +37,111 @@ var workerSettings = []string{
 	"MALLOC_ARENA_MAX=1", "GOMAXPROCS=2",
 }
 
-// process is one running worker.
+// reapWait is how long a killed worker is waited for. One that is stuck in a driver ends only when that lets go.
+const reapWait = 500 * time.Millisecond
+
+// process is one running worker. Only amend may be called while another goroutine uses it.
 type process struct {
-	command  *exec.Cmd
-	requests *gob.Encoder
-	replies  *gob.Decoder
-	pipe     *os.File
+	command *exec.Cmd
+	// ended is closed once the command's ProcessState is set.
+	ended  chan struct{}
+	killed bool
+	// release undoes the tie to the context.
+	release func() bool
 	// log is the worker's output: a file in memory, so that what was written before a reply can be read right after it.
-	log  *os.File
-	plan *wire.Plan
+	log                    *os.File
+	requestPipe, replyPipe *os.File
+	replies                *gob.Decoder
+
+	sending  sync.Mutex
+	requests *gob.Encoder
+	plan     *wire.Plan
 }
 
 // start runs a worker until stop, or until ctx ends.
-func (w Worker) start(ctx context.Context) (p *process, err error) {
+func (w Worker) start(ctx context.Context) (*process, error) {
 	if err := w.Check(); err != nil {
 		return nil, err
 	}
-	descriptor, err := unix.MemfdCreate("worker-log", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
+	p := &process{command: exec.CommandContext(ctx, string(w), "serve"), ended: make(chan struct{})}
+	if err := p.launch(); err != nil {
+		p.closePipes()
+		p.log.Close()
+		return nil, fmt.Errorf("starting the camera worker: %w", err)
 	}
-	log := os.NewFile(uintptr(descriptor), "worker log")
-	_, _ = unix.FcntlInt(uintptr(descriptor), unix.F_SETFL, unix.O_APPEND) // Lets it be emptied under the writer.
-	pipe, workerEnd, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, log.Close())
-	}
-	defer workerEnd.Close()
-	_, _ = unix.FcntlInt(workerEnd.Fd(), unix.F_SETPIPE_SZ, 1<<18) // A crop in one write. A smaller pipe is only slower.
-
-	command := exec.CommandContext(ctx, string(w), "serve")
-	command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGED_") }), workerSettings...)
-	command.Stdout, command.Stderr, command.ExtraFiles = log, log, []*os.File{workerEnd}
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for edged, which then stops the worker.
-	requests, err := command.StdinPipe()
-	if err == nil {
-		err = command.Start()
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("starting the camera worker: %w", err), log.Close(), pipe.Close())
-	}
-	return &process{command: command, requests: gob.NewEncoder(requests), replies: gob.NewDecoder(pipe), pipe: pipe, log: log}, nil
+	p.requests, p.replies = gob.NewEncoder(p.requestPipe), gob.NewDecoder(p.replyPipe)
+	p.release = context.AfterFunc(ctx, p.closePipes)
+	return p, nil
 }
 
-// ask gets the next reply. If the worker is late or has crashed, it is dead afterwards.
-func (p *process) ask(open *wire.Source, plan *wire.Plan, timeout time.Duration) (reply wire.Reply, err error) {
-	request := wire.Request{Open: open}
-	if plan != p.plan {
-		request.Plan, p.plan = plan, plan
+func (p *process) launch() error {
+	descriptor, err := unix.MemfdCreate("worker-log", unix.MFD_CLOEXEC)
+	if err != nil {
+		return err
 	}
-	err = errors.Join(p.pipe.SetReadDeadline(time.Now().Add(timeout)), p.requests.Encode(request))
+	p.log = os.NewFile(uintptr(descriptor), "worker log")
+	_, _ = unix.FcntlInt(uintptr(descriptor), unix.F_SETFL, unix.O_APPEND) // Lets it be emptied under the writer.
+	var input, output *os.File
+	if input, p.requestPipe, err = os.Pipe(); err != nil {
+		return err
+	}
+	defer input.Close()
+	if p.replyPipe, output, err = os.Pipe(); err != nil {
+		return err
+	}
+	defer output.Close()
+	_, _ = unix.FcntlInt(output.Fd(), unix.F_SETPIPE_SZ, 1<<18) // A crop in one write. A smaller pipe is only slower.
+
+	c := p.command
+	c.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGED_") }), workerSettings...)
+	c.Stdin, c.Stdout, c.Stderr, c.ExtraFiles = input, p.log, p.log, []*os.File{output}
+	// Ctrl-C is for edged, which then stops the worker. If edged is killed, the kernel does.
+	c.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	started := make(chan error)
+	go func() {
+		// Pdeathsig fires when the thread that started the worker ends, so no other goroutine may get that thread.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(p.ended)
+		err := c.Start()
+		if started <- err; err == nil {
+			_ = c.Wait() // The status is in ProcessState.
+		}
+	}()
+	return <-started
+}
+
+// send adds the present plan to the request, unless the worker has it.
+func (p *process) send(request wire.Request, plan func() *wire.Plan) error {
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	if now := plan(); now != p.plan {
+		request.Plan, p.plan = now, now
+	}
+	return p.requests.Encode(request)
+}
+
+// amend sends the present plan without waiting for a reply. A failure shows in ask.
+func (p *process) amend(plan func() *wire.Plan) { _ = p.send(wire.Request{PlanOnly: true}, plan) }
+
+// ask gets the next reply. If the worker is late or has crashed, it is dead afterwards.
+func (p *process) ask(request wire.Request, plan func() *wire.Plan, timeout time.Duration) (reply wire.Reply, err error) {
+	deadline := time.Now().Add(timeout)
+	if err = errors.Join(p.requestPipe.SetWriteDeadline(deadline), p.replyPipe.SetReadDeadline(deadline)); err == nil {
+		err = p.send(request, plan)
+	}
 	if err == nil {
 		err = p.replies.Decode(&reply)
 	}
 	switch {
 	case err == nil && reply.Error == "":
+		reply.Captured = reply.Taken.Time()
+		_ = p.requestPipe.SetWriteDeadline(time.Time{}) // An amendment may come at any time before the next request.
 		return reply, nil
 	case err == nil:
 		return reply, p.explained(reply.Error)
 	}
-	p.kill()
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	if !p.kill() || errors.Is(err, os.ErrDeadlineExceeded) {
 		return reply, p.explained(fmt.Sprintf("no frame for %s", timeout))
 	}
 	const loaderFailed = 127
@@ -129,17 +175,29 @@ func (p *process) takeLog() string {
 	return string(text[:n])
 }
 
-func (p *process) dead() bool { return p.command.ProcessState != nil }
-
-func (p *process) kill() {
-	if !p.dead() {
-		_ = p.command.Process.Kill()
-		_ = p.command.Wait() // The status is in ProcessState.
+// kill reports whether the worker has ended.
+func (p *process) kill() bool {
+	p.killed = true
+	_ = p.command.Process.Kill() // It may have ended by itself.
+	select {
+	case <-p.ended:
+		return true
+	case <-time.After(reapWait):
+		return false
 	}
 }
 
+// closePipes ends any ask or amend.
+func (p *process) closePipes() {
+	p.requestPipe.Close()
+	p.replyPipe.Close()
+}
+
 func (p *process) stop() {
-	p.kill()
-	p.pipe.Close()
+	p.release()
+	if !p.killed {
+		p.kill()
+	}
+	p.closePipes()
 	p.log.Close()
 }

@@ -110,7 +110,7 @@ func containerTurn(video *gocv.VideoCapture) orientation {
 	if strings.HasPrefix(gocv.OpenCVVersion(), "4.6.") {
 		clockwise = -clockwise // This release alone counts the other way.
 	}
-	return map[int]orientation{90: turnClockwise, 180: turnHalf, 270: turnAnticlockwise}[(clockwise+360)%360]
+	return turnBy(clockwise)
 }
 
 func (c *capture) next(wanted bool) (frame, error) {

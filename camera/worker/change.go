@@ -22,7 +22,7 @@ const (
 type changes struct{ delivered map[wire.Box][]byte }
 
 func identity(box wire.Box) wire.Box {
-	box.Always = false
+	box.Always, box.SnapshotSide = false, 0
 	return box
 }
 
@@ -32,6 +32,13 @@ func (c *changes) keepOnly(boxes []wire.Box) {
 	}
 	maps.DeleteFunc(c.delivered, func(known wire.Box, _ []byte) bool {
 		return !slices.ContainsFunc(boxes, func(box wire.Box) bool { return identity(box) == known })
+	})
+}
+
+// forget drops the references that crops have left, so that their boxes count as changed.
+func (c *changes) forget(crops []wire.Crop) {
+	maps.DeleteFunc(c.delivered, func(known wire.Box, _ []byte) bool {
+		return slices.ContainsFunc(crops, func(crop wire.Crop) bool { return crop.Box == known.ID })
 	})
 }
 

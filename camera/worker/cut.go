@@ -16,10 +16,12 @@ type cut struct {
 	area wire.Area
 	size image.Point
 	fit  models.Fit
+	// snapshotSide is zero if no snapshot is wanted.
+	snapshotSide int
 }
 
 func cutFor(box wire.Box, photo bool) cut {
-	c := cut{area: box.Area, size: image.Pt(box.Width, box.Height), fit: box.PhotoFit}
+	c := cut{area: box.Area, size: image.Pt(box.Width, box.Height), fit: box.PhotoFit, snapshotSide: box.SnapshotSide}
 	if !photo {
 		c.fit.Crop = 0
 	}
@@ -94,7 +96,20 @@ func resize(picture gocv.Mat, size image.Point) gocv.Mat {
 func preview(picture gocv.Mat, width int) ([]byte, error) {
 	size := sizeOf(picture)
 	width = min(width, size.X)
-	small := resize(picture.Region(image.Rectangle{Max: size}), image.Pt(width, max(1, size.Y*width/size.X)))
+	return encode(picture.Region(image.Rectangle{Max: size}), image.Pt(width, max(1, size.Y*width/size.X)))
+}
+
+// snapshot returns the area as a JPEG in its own shape.
+func (c cut) snapshot(picture gocv.Mat) ([]byte, error) {
+	from, _ := c.place(sizeOf(picture))
+	long := max(from.Dx(), from.Dy())
+	size := from.Size().Mul(min(c.snapshotSide, long)).Div(long)
+	return encode(picture.Region(from), image.Pt(max(size.X, 1), max(size.Y, 1)))
+}
+
+// encode takes over picture.
+func encode(picture gocv.Mat, size image.Point) ([]byte, error) {
+	small := resize(picture, size)
 	defer small.Close()
 	return gocv.IMEncodeWithParams(gocv.JPEGFileExt, small, []int{gocv.IMWriteJpegQuality, 80})
 }

@@ -18,13 +18,10 @@ func replace(old gocv.Mat, change func(old gocv.Mat, result *gocv.Mat)) gocv.Mat
 	return result
 }
 
-// decode uses up the frame. It returns upright BGR pixels, no larger than the cuts and the preview need.
-func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
-	if f.missed != nil {
-		return gocv.Mat{}, f.missed
-	}
+// decode uses up the frame. It returns BGR pixels, upright and then rotated, no larger than the cuts and the preview need.
+func (f frame) decode(rotate orientation, cuts []cut, previewWidth int) (gocv.Mat, error) {
 	if f.pixels != nil {
-		return f.turn.apply(*f.pixels), nil
+		return rotate.apply(f.turn.apply(*f.pixels)), nil
 	}
 	h, err := readHeader(f.encoded)
 	if err != nil {
@@ -35,7 +32,7 @@ func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
 	}
 	flags, shrink := gocv.IMReadUnchanged, 1
 	if h.jpeg {
-		shrink = jpegShrink(h.turn.upright(h.size), cuts, previewWidth)
+		shrink = jpegShrink(rotate.upright(h.turn.upright(h.size)), cuts, previewWidth)
 		flags = shrinkFlags[shrink] | gocv.IMReadIgnoreOrientation
 	}
 	picture, err := decodePhoto(f.encoded, flags)
@@ -52,7 +49,7 @@ func (f frame) decode(cuts []cut, previewWidth int) (gocv.Mat, error) {
 		defer rounded.Close()
 		picture = rounded.Region(image.Rectangle{Max: h.size.Div(shrink)}.Intersect(image.Rectangle{Max: sizeOf(rounded)}))
 	}
-	return h.turn.apply(toBGR(picture)), nil
+	return rotate.apply(h.turn.apply(toBGR(picture))), nil
 }
 
 // decodePhoto leaves to Go the one kind of PNG whose transparency OpenCV drops: grey, with one level marked clear.
@@ -81,6 +78,9 @@ func jpegShrink(size image.Point, cuts []cut, previewWidth int) int {
 	for _, c := range cuts {
 		from, to := c.place(size)
 		spare = min(spare, from.Dx()/to.Dx(), from.Dy()/to.Dy())
+		if c.snapshotSide > 0 {
+			spare = min(spare, max(from.Dx(), from.Dy())/c.snapshotSide)
+		}
 	}
 	shrink := 8
 	for shrink > max(spare, 1) {

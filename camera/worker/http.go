@@ -13,14 +13,20 @@ import (
 	"github.com/icholy/digest"
 )
 
-// pauseAfterMiss spares a camera that is busy.
-const pauseAfterMiss = 250 * time.Millisecond
+const (
+	// pauseAfterMiss spares a camera that is busy.
+	pauseAfterMiss = 250 * time.Millisecond
+	// checkEvery is the longest time between requests, so that a dead camera is noticed however rare the looks.
+	checkEvery = 3 * time.Second
+)
 
-// snapshots polls an address that answers with one picture, and only for frames that are wanted.
+// snapshots polls an address that answers with one picture: for frames that are wanted, and as a check.
 type snapshots struct {
 	pacer
 	client *http.Client
 	url    string
+	// fetched is when the last request began that gave a picture.
+	fetched time.Time
 }
 
 // openHTTP asks the address what it serves. All but single pictures goes to FFmpeg, which knows
@@ -31,7 +37,7 @@ func openHTTP(location string) (source, error) {
 		return nil, errors.New("not a valid address")
 	}
 	// Cameras are local, so no proxy is used. net/http sends the address's credentials as Basic.
-	s := &snapshots{client: &http.Client{Transport: &http.Transport{}}, url: location}
+	s := &snapshots{client: &http.Client{Transport: &http.Transport{}}, url: location, fetched: time.Now()}
 	response, err := s.get()
 	if errors.Is(err, errWantsDigest) && address.User != nil {
 		password, _ := address.User.Password()
@@ -74,22 +80,30 @@ func (s *snapshots) get() (*http.Response, error) {
 }
 
 func (s *snapshots) next(wanted bool) (frame, error) {
-	f := frame{captured: s.wait(stillPeriod)}
-	if wanted {
-		if f.encoded, f.missed = s.fetch(); f.missed != nil {
-			time.Sleep(pauseAfterMiss)
-		}
+	began := s.wait(stillPeriod)
+	if !wanted && began.Sub(s.fetched) < checkEvery {
+		return frame{captured: began}, nil
 	}
+	f, err := s.fetch()
+	if err != nil {
+		time.Sleep(pauseAfterMiss)
+		return frame{missed: err}, nil //nolint:nilerr // The next request may work.
+	}
+	s.fetched = began
 	return f, nil
 }
 
-func (s *snapshots) fetch() ([]byte, error) {
+func (s *snapshots) fetch() (frame, error) {
 	response, err := s.get()
 	if err != nil {
-		return nil, err
+		return frame{}, err
 	}
 	defer response.Body.Close()
-	return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxPhotoBytes))
+	f := frame{captured: time.Now()}
+	if f.encoded, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxPhotoBytes)); err == nil {
+		_, err = readHeader(f.encoded)
+	}
+	return f, err
 }
 
 func (s *snapshots) close() { s.client.CloseIdleConnections() }

@@ -7,66 +7,73 @@ import (
 	"edged/camera/wire"
 )
 
+// A live source may go without a usable frame for this long before it counts as failed.
+const missTolerance = 5 * time.Second
+
 // live reads a source as fast as it sends, so that no backlog forms, and keeps the newest frame that is due.
 type live struct {
-	mu       sync.Mutex
-	changed  sync.Cond
-	interval time.Duration
-	due      time.Time
-	newest   *frame
-	dropped  int
-	taken    time.Time
-	err      error
-	stopped  bool
+	mu      sync.Mutex
+	changed sync.Cond
+	schedule
+	newest  *frame
+	dropped int
+	taken   time.Time
+	// usable is when the source last gave a frame that it did not miss.
+	usable time.Time
+	err    error
 }
 
-// startLive takes over the source.
-func startLive(s source, interval time.Duration) *live {
-	l := &live{interval: interval}
+func newLive() *live {
+	l := &live{}
 	l.changed.L = &l.mu
-	go func() {
-		defer s.close()
-		for l.put(s.next(l.isDue())) {
-		}
-	}()
 	return l
 }
 
-func (l *live) isDue() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := time.Now()
-	if now.Before(l.due) {
-		return false
+// read takes over the source, until it fails.
+func (l *live) read(s source) {
+	defer s.close()
+	l.usable = time.Now()
+	for more := true; more; {
+		l.mu.Lock()
+		w := l.wish(time.Now())
+		l.mu.Unlock()
+		f, err := s.next(w.due || w.look != 0)
+		more = l.put(w, f, err)
 	}
-	// Looks keep to a grid, which holds their mean rate. After a gap the grid starts anew.
-	if l.due = l.due.Add(l.interval); l.due.Before(now) {
-		l.due = now.Add(l.interval / 2)
-	}
-	return true
 }
 
-// put offers a frame, and reports whether to read on.
-func (l *live) put(f frame, err error) bool {
+// put offers the frame that was read for a wish, and reports whether to read on.
+func (l *live) put(w wish, f frame, err error) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.stopped:
-		f.close()
-		return false
-	case err != nil:
+	defer l.changed.Signal()
+	if err != nil {
 		l.err = err
-	case f.skipped() && (l.newest != nil || time.Since(l.taken) < wire.Heartbeat):
-		return true
-	default:
-		if l.newest != nil && !l.newest.skipped() {
-			l.newest.close()
-			l.dropped++
-		}
-		l.newest = &f
+		return false
 	}
-	l.changed.Signal()
-	return err == nil
+	if f.missed != nil {
+		if w.due {
+			l.due = time.Time{}
+		}
+		if time.Since(l.usable) > missTolerance {
+			l.err = f.missed
+		}
+		return l.err == nil
+	}
+	l.usable = time.Now()
+	if f.look = l.answers(w, f.captured.Add(-f.transit)); f.look == 0 && !w.due {
+		f.close()
+		f = frame{captured: f.captured}
+	}
+	if f.skipped() && (l.newest != nil && !l.newest.skipped() || time.Since(l.taken) < wire.Heartbeat) {
+		return true
+	}
+	if l.newest != nil && !l.newest.skipped() {
+		l.newest.close()
+		l.dropped++
+	}
+	l.newest = &f
+	return true
 }
 
 // take waits for a frame that has not been taken. A skipped one is a sign of life.
@@ -81,27 +88,30 @@ func (l *live) take() (f frame, dropped int, err error) {
 	}
 	f, dropped = *l.newest, l.dropped
 	l.newest, l.dropped, l.taken = nil, 0, time.Now()
+	if f.look <= l.served {
+		f.look = 0
+	}
+	l.served = max(l.served, f.look)
 	return f, dropped, nil
 }
 
-func (l *live) setInterval(interval time.Duration) {
+// follow takes in what a request says about which frames are wanted.
+func (l *live) follow(request wire.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.due, l.interval = l.due.Add(interval-l.interval), interval
+	if request.Plan != nil {
+		l.replan(*request.Plan, time.Now())
+	}
+	if !request.PlanOnly {
+		l.served = request.Served
+	}
 }
 
-// wantNext makes the next frame due.
-func (l *live) wantNext() {
+// retry makes up for a frame that was taken and came to nothing.
+func (l *live) retry(look int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.due = time.Time{}
-}
-
-// stop has the source closed once its present read returns.
-func (l *live) stop() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.stopped = true; l.newest != nil {
-		l.newest.close()
+	if l.due = (time.Time{}); look != 0 {
+		l.served = min(l.served, look-1)
 	}
 }

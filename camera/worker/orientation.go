@@ -19,6 +19,11 @@ const (
 	turnAnticlockwise
 )
 
+// turnBy takes degrees clockwise.
+func turnBy(degrees int) orientation {
+	return map[int]orientation{90: turnClockwise, 180: turnHalf, 270: turnAnticlockwise}[(degrees+360)%360]
+}
+
 func (o orientation) swapsSides() bool { return o >= transpose && o <= turnAnticlockwise }
 
 func (o orientation) upright(stored image.Point) image.Point {

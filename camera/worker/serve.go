@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"edged/camera/wire"
@@ -15,6 +16,7 @@ import (
 // so the process must exit.
 func Serve(requests io.Reader, replies io.Writer) error {
 	pending, failed := make(chan wire.Request, 1), make(chan error, 2)
+	s := &server{live: newLive()}
 	go func() {
 		decoder := gob.NewDecoder(requests)
 		for {
@@ -23,12 +25,16 @@ func Serve(requests io.Reader, replies io.Writer) error {
 				failed <- err
 				return
 			}
-			pending <- request
+			if request.Plan != nil {
+				s.plan.Store(request.Plan)
+			}
+			if s.live.follow(request); !request.PlanOnly {
+				pending <- request
+			}
 		}
 	}()
 	go func() {
 		encoder := gob.NewEncoder(replies)
-		var s server
 		var started sync.Once
 		for request := range pending {
 			if err := encoder.Encode(s.answer(request)); err != nil {
@@ -44,106 +50,80 @@ func Serve(requests io.Reader, replies io.Writer) error {
 	return nil
 }
 
-// A live source may send damaged frames for this long before it counts as failed.
-const damageTolerance = 5 * time.Second
-
+// server reads files one after another, or one live source for the rest of its life.
 type server struct {
-	plan    wire.Plan
-	changes changes
-	file    source // one of file and live is set
-	live    *live
+	// plan and live also belong to the goroutine that reads requests.
+	plan atomic.Pointer[wire.Plan]
+	live *live
+
+	watching bool
+	file     source
+	renderer renderer
+	last     wire.Reply
 }
 
 func (s *server) answer(request wire.Request) wire.Reply {
-	reply, err := s.look(request)
-	reply.Plan = s.plan.Number
-	if reply.End = errors.Is(err, io.EOF) && s.live == nil; err != nil && !reply.End {
+	if request.Discarded {
+		s.renderer.changes.forget(s.last.Crops)
+		s.live.retry(0)
+	}
+	reply, err := s.look(request.Open)
+	if reply.End = errors.Is(err, io.EOF) && !s.watching; err != nil && !reply.End {
 		reply.Error = err.Error()
 	}
+	s.last = reply
 	return reply
 }
 
-func (s *server) look(request wire.Request) (wire.Reply, error) {
-	if request.Plan != nil {
-		s.plan = *request.Plan
-		s.changes.keepOnly(s.plan.Boxes)
-	}
-	if request.Open != nil {
-		if err := s.open(*request.Open); err != nil {
+func (s *server) look(open *wire.Source) (wire.Reply, error) {
+	if open != nil {
+		if err := s.open(*open); err != nil {
 			return wire.Reply{}, err
 		}
 	}
 	switch {
-	case s.live != nil:
+	case s.watching:
 		return s.lookLive()
 	case s.file != nil:
 		f, err := s.file.next(true)
 		if err != nil {
 			return wire.Reply{}, err
 		}
-		return s.render(f)
+		return s.renderer.render(f, s.plan.Load())
 	}
 	return wire.Reply{}, errors.New("no source is open")
 }
 
 func (s *server) open(described wire.Source) (err error) {
+	if s.watching {
+		return errors.New("a live source cannot be replaced")
+	}
 	if s.file != nil {
 		s.file.close()
 	}
-	if s.live != nil {
-		s.live.stop()
-	}
-	s.file, s.live = nil, nil
+	s.file, s.renderer.rotate = nil, turnBy(described.Rotate)
 	if !described.Live {
 		s.file, err = openFile(described.Location)
 		return err
 	}
-	opened, err := openLive(described.Location)
-	if err == nil {
-		s.live = startLive(opened, s.plan.Interval)
+	opened, err := openLive(described)
+	if s.watching = err == nil; s.watching {
+		go s.live.read(opened)
 	}
 	return err
 }
 
 func (s *server) lookLive() (wire.Reply, error) {
-	s.live.setInterval(s.plan.Interval)
-	for start := time.Now(); ; s.live.wantNext() {
+	for start := time.Now(); ; {
 		f, dropped, err := s.live.take()
 		if err != nil {
 			return wire.Reply{}, err
 		}
-		reply, err := s.render(f)
-		if err == nil || time.Since(start) > damageTolerance {
+		reply, err := s.renderer.render(f, s.plan.Load())
+		if err == nil || time.Since(start) > missTolerance {
 			reply.Dropped = dropped
 			return reply, err
 		}
+		s.live.retry(f.look)
 	}
-}
-
-// render carries out the plan on a frame, which it closes.
-func (s *server) render(f frame) (wire.Reply, error) {
-	reply := wire.Reply{Captured: f.captured, Photo: f.photo}
-	if f.skipped() {
-		return reply, nil
-	}
-	var cuts []cut
-	for _, box := range s.plan.Boxes {
-		cuts = append(cuts, cutFor(box, f.photo))
-	}
-	picture, err := f.decode(cuts, s.plan.PreviewWidth)
-	if err != nil {
-		return reply, err
-	}
-	defer picture.Close()
-	for i, box := range s.plan.Boxes {
-		crop := cuts[i].apply(picture)
-		if s.changes.wanted(box, crop) {
-			reply.Crops = append(reply.Crops, wire.Crop{Box: i, RGB: crop.ToBytes()})
-		}
-		crop.Close()
-	}
-	if s.plan.PreviewWidth > 0 {
-		reply.Preview, err = preview(picture, s.plan.PreviewWidth)
-	}
-	return reply, err
 }

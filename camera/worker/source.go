@@ -12,6 +12,7 @@ import (
 
 	"gocv.io/x/gocv"
 
+	"edged/camera/wire"
 	"edged/internal/dataset"
 )
 
@@ -30,6 +31,10 @@ type frame struct {
 	// turn is the container's orientation. If it is zero, the encoded picture's own applies.
 	turn  orientation
 	photo bool
+	// transit is how long before captured the frame may have been taken, for all that can be measured.
+	transit time.Duration
+	// look is the number of the look that the frame is fresh enough for, if any.
+	look int
 	// missed says why this one frame could not be had. The next may be fine.
 	missed error
 }
@@ -42,7 +47,8 @@ func (f frame) close() {
 	}
 }
 
-func openLive(location string) (source, error) {
+func openLive(described wire.Source) (source, error) {
+	location := described.Location
 	switch scheme, _, _ := strings.Cut(location, "://"); scheme {
 	case "rtsp", "rtsps":
 		return openStream(location)

@@ -129,7 +129,10 @@ func (s *Settings) complete() error {
 		return err
 	}
 	s.Threads = cmp.Or(s.Threads, Threads(runtime.GOMAXPROCS(0)))
-	s.Source = s.Source.WithLogin(s.CameraMainUsername, s.CameraMainPassword)
+	var err error
+	if s.Source, err = s.Source.With(camera.Options{Username: s.CameraMainUsername, Password: s.CameraMainPassword}); err != nil {
+		return err
+	}
 	s.Broker.Username, s.Broker.Password = cmp.Or(s.BrokerUsername, s.Broker.Username), cmp.Or(s.BrokerPassword, s.Broker.Password)
 	switch {
 	case !s.Broker.IsSet() && s.Broker.Username+s.Broker.Password != "":

@@ -101,7 +101,7 @@ func (d Daemon) watch(ctx context.Context, v *view, sightings chan<- sighting, f
 		}
 	}
 	retry.Forever(ctx, d.Log.With("camera", v.Name), "the camera", func(ctx context.Context, up func()) error {
-		err := d.Worker.Watch(ctx, v.Source, v.plan.Load, func(reply wire.Reply) {
+		err := d.Worker.Watch(ctx, v.Source, v.plan.Load, nil, func(reply wire.Reply) {
 			up()
 			report(&reply)
 		})
