@@ -1,7 +1,8 @@
-// Package api has the JSON types and the names that MQTT and the command line share.
+// Package api has the JSON types and the names that MQTT, the HTTP API and the command line share.
 package api
 
 import (
+	"encoding/json"
 	"regexp"
 	"time"
 )
@@ -10,7 +11,18 @@ import (
 const (
 	Online  = "online"
 	Offline = "offline"
+	Paused  = "paused"
 )
+
+// Commands to a camera.
+const (
+	Pause  = "pause"
+	Resume = "resume"
+	Look   = "look"
+)
+
+// User is the one user name of both listeners.
+const User = "edged"
 
 // Labels that are no model's class.
 const (
@@ -57,6 +69,49 @@ type State struct {
 	Label      string    `json:"label"`
 	Confidence float32   `json:"confidence"`
 	Since      time.Time `json:"since"`
+}
+
+// ZoneID names a zone.
+type ZoneID struct {
+	Camera string `json:"camera"`
+	Zone   string `json:"zone"`
+}
+
+func (id ZoneID) String() string { return id.Camera + "/" + id.Zone }
+
+// Event is a change of a zone's steady label.
+type Event struct {
+	ID string `json:"id"`
+	// Seq rises by one for each event of a device. Epoch is renewed whenever that is not certain.
+	Epoch string `json:"epoch"`
+	Seq   uint64 `json:"seq"`
+	ZoneID
+	Label       string    `json:"label"`
+	Previous    string    `json:"previous"`
+	Confidence  float32   `json:"confidence"`
+	Time        time.Time `json:"time"`
+	ClockSynced bool      `json:"clock_synced"`
+	// Replayed marks an event that had to wait for the broker.
+	Replayed bool   `json:"replayed"`
+	Model    string `json:"model"`
+}
+
+// Command is the JSON form of a command. ID is a string or a number, and comes back in each answer.
+type Command struct {
+	Command string          `json:"command"`
+	ID      json.RawMessage `json:"id,omitempty"`
+}
+
+// Answer is one zone's reply to a look: a result, or an error.
+type Answer struct {
+	RequestID json.RawMessage `json:"request_id"`
+	*Result
+	Error string `json:"error,omitempty"`
+}
+
+// Failure is the body of an HTTP answer other than 200.
+type Failure struct {
+	Error string `json:"error"`
 }
 
 // Classified is one line of `edged classify --json`.
