@@ -33,11 +33,11 @@ linters:
           files: ['${base-path}/models/**', '${base-path}/internal/api/**', '${base-path}/internal/text/**', '${base-path}/internal/retry/**', '${base-path}/internal/layout/**', '${base-path}/systemd/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-        dataset:
-          files: ['${base-path}/internal/dataset/**', '!$test']
+        dataset-and-access:
+          files: ['${base-path}/internal/dataset/**', '${base-path}/internal/access/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/internal/text]
+          allow: [edged/internal/api, edged/internal/text]
         infer:
           files: ['${base-path}/infer/**', '!$test']
           list-mode: lax
@@ -52,17 +52,22 @@ linters:
           files: ['${base-path}/internal/watch/**', '${base-path}/publish/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/internal/api, edged/internal/retry]
+          allow: [edged/publish/outbox, edged/internal/access, edged/internal/api, edged/internal/retry, edged/internal/text]
         quantize:
           files: ['${base-path}/quantize/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
           allow: [edged/quantize/, edged/infer, edged/models, edged/internal/api, edged/internal/text]
         users-of-the-parts:
-          files: ['${base-path}/internal/daemon/**', '${base-path}/internal/batch/**', '${base-path}/internal/config/**', '!$test']
+          files: ['${base-path}/internal/daemon/**', '${base-path}/internal/batch/**', '${base-path}/internal/config/**', '${base-path}/internal/store/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/camera$, edged/camera/wire, edged/infer$, edged/models, edged/publish, edged/internal/api, edged/internal/dataset, edged/internal/retry, edged/internal/text, edged/internal/watch]
+          allow: [edged/camera$, edged/camera/wire, edged/infer$, edged/models, edged/publish, edged/internal/access, edged/internal/api, edged/internal/config, edged/internal/dataset, edged/internal/retry, edged/internal/store, edged/internal/text, edged/internal/watch]
+        web:
+          files: ['${base-path}/internal/web/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/infer$, edged/internal/access, edged/internal/api, edged/internal/daemon, edged/internal/store]
         cgo-only-in-the-worker:
           files: ['!${base-path}/camera/worker/**', '!${base-path}/cmd/edged-camera/**']
           deny:

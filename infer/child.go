@@ -17,7 +17,7 @@ import (
 	"edged/infer/litert"
 )
 
-// trialTimeout allows for compiling shaders on a slow device. The unit's TimeoutStartSec covers two trials.
+// trialTimeout allows for compiling shaders on a slow device.
 const trialTimeout = time.Minute
 
 // Child returns a command that calls ServeTrial with these arguments and its standard output.

@@ -2,22 +2,21 @@ package publish
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"sync"
-	"syscall"
 	"time"
 
 	mochi "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/hooks/auth"
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"edged/internal/access"
+	"edged/internal/api"
 )
 
 const (
-	embeddedUser   = "edged"
 	maxPacketBytes = 4 << 20
 	maxClients     = 256
 	maxPending     = 1024
@@ -26,46 +25,41 @@ const (
 )
 
 // Embedded returns how to reach the embedded broker that listens on address.
-func Embedded(address, password string) Broker {
-	if host, port, _ := net.SplitHostPort(address); host == "" || net.ParseIP(host).IsUnspecified() {
-		address = net.JoinHostPort("127.0.0.1", port)
+func Embedded(address string, rules access.Rules) Broker {
+	b := Broker{address: rules.LocalURL("mqtt", address)}
+	if rules.Password != "" {
+		b.Username, b.Password = api.User, rules.Password
 	}
-	b := Broker{address: "mqtt://" + address}
-	if password != "" {
-		b.Username, b.Password = embeddedUser, password
+	if rules.Cert != "" {
+		b.pinned = rules.ClientTLS()
 	}
 	return b
 }
 
-// StartEmbedded runs a broker until stop is called. If password is empty, it lets everyone in.
-func StartEmbedded(ctx context.Context, address, password string) (stop func(), err error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%s is taken: if a broker runs there, set EDGED_BROKER=%s; else move the embedded one with EDGED_MQTT_LISTEN",
-			address, Embedded(address, ""))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: check EDGED_MQTT_LISTEN", err)
-	}
+func newServer(rules access.Rules) (*mochi.Server, error) {
 	limits := mochi.NewDefaultServerCapabilities()
 	limits.MaximumMessageExpiryInterval = 0 // Otherwise retained labels vanish after a day.
 	limits.MaximumPacketSize, limits.MaximumClients = maxPacketBytes, maxClients
 	limits.MaximumClientWritesPending, limits.MaximumInflight = maxPending, maxPending
 	server := mochi.New(&mochi.Options{Capabilities: limits, Logger: slog.New(slog.DiscardHandler)})
-	if err := errors.Join(server.AddHook(&login{password: password}, nil), server.Serve()); err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
+	return server, errors.Join(server.AddHook(&login{rules: rules}, nil), server.Serve())
+}
 
-	ctx, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+// ServeEmbedded runs a broker until ctx ends, and closes the listener.
+func ServeEmbedded(ctx context.Context, listener net.Listener, rules access.Rules) error {
+	server, err := newServer(rules)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	open, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	var clients sync.WaitGroup
-	clients.Go(func() { accept(ctx, listener, server, &clients) })
-	return func() {
-		time.Sleep(lastWords)
-		listener.Close()
-		hangUp()
-		clients.Wait()
-		server.Close()
-	}, nil
+	clients.Go(func() { accept(open, listener, server, &clients) })
+	<-ctx.Done()
+	time.Sleep(lastWords)
+	listener.Close()
+	hangUp()
+	clients.Wait()
+	return server.Close()
 }
 
 // accept stands in for mochi's listeners, which give up at the first error, and wait at shutdown for silent clients.
@@ -90,10 +84,9 @@ func accept(ctx context.Context, listener net.Listener, server *mochi.Server, cl
 // login admits the one user to every topic.
 type login struct {
 	auth.AllowHook
-	password string
+	rules access.Rules
 }
 
 func (l *login) OnConnectAuthenticate(_ *mochi.Client, connect packets.Packet) bool {
-	return l.password == "" ||
-		string(connect.Connect.Username) == embeddedUser && subtle.ConstantTimeCompare(connect.Connect.Password, []byte(l.password)) == 1
+	return l.rules.Admits(string(connect.Connect.Username), string(connect.Connect.Password))
 }

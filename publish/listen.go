@@ -27,8 +27,8 @@ type Heard struct {
 // Listen reports statuses and states, one at a time, until ctx ends. An empty device means all of them.
 func Listen(ctx context.Context, broker Broker, topics Topics, log *slog.Logger, report func(Heard)) {
 	topics.Device = cmp.Or(topics.Device, "+")
-	filters := map[string]byte{topics.of(statusTopic): 1, topics.of("+", statusTopic): 1, topics.of("+", "+", stateTopic): 1}
-	receive := func(_ mqtt.Client, m mqtt.Message) {
+	filters := []string{topics.of(statusTopic), topics.of("+", statusTopic), topics.of("+", "+", stateTopic)}
+	receive := func(m mqtt.Message) {
 		path := strings.TrimPrefix(m.Topic(), topics.Prefix+"/")
 		if subject, ok := strings.CutSuffix(path, "/"+statusTopic); ok && len(m.Payload()) > 0 {
 			report(Heard{Subject: subject, IsStatus: true, State: api.State{Label: string(m.Payload()), Since: time.Now()}})
@@ -45,15 +45,11 @@ func Listen(ctx context.Context, broker Broker, topics Topics, log *slog.Logger,
 			return err
 		}
 		defer c.close()
-		token := c.SubscribeMultiple(filters, receive)
-		if err := c.await(ctx, token, ackTimeout); err != nil {
+		switch refused, err := c.listen(ctx, filters, receive); {
+		case err != nil:
 			return err
-		}
-		const refused = 0x80
-		for _, code := range token.(*mqtt.SubscribeToken).Result() {
-			if code == refused {
-				return errors.New("the broker refuses the subscription: allow this user to read " + topics.of("#"))
-			}
+		case refused:
+			return errors.New("the broker refuses the subscription: allow this user to read " + topics.All())
 		}
 		up()
 		select {

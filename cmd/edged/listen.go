@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"edged/internal/api"
 	"edged/internal/config"
 	"edged/internal/text"
 	"edged/publish"
@@ -23,11 +22,11 @@ func (c listenCommand) Run(ctx context.Context) error {
 	}
 	topics := publish.Topics{Prefix: string(s.TopicPrefix), Device: string(c.Device)}
 	publish.Listen(ctx, s.BrokerInUse(), topics, s.log, func(heard publish.Heard) {
-		line := fmt.Sprintf("%s  %-20s  %s", heard.Since.Local().Format(time.DateTime), heard.Subject, heard.Label)
-		if !heard.IsStatus && heard.Label != api.Unavailable && heard.Label != api.Unknown {
-			line += fmt.Sprintf("  %.0f%%", 100*heard.Confidence)
+		label := heard.Label
+		if !heard.IsStatus {
+			label = describe(heard.State)
 		}
-		fmt.Println(text.Printable(line))
+		fmt.Println(text.Printable(fmt.Sprintf("%s  %-20s  %s", heard.Since.Local().Format(time.DateTime), heard.Subject, label)))
 	})
 	return nil
 }

@@ -12,10 +12,13 @@ import (
 	"github.com/alecthomas/kong"
 
 	"edged/internal/text"
+	"edged/systemd"
 )
 
 type commands struct {
-	Run      runCommand      `cmd:"" help:"Watch the camera and publish its labels."`
+	Run      runCommand      `cmd:"" help:"Watch the cameras and publish their labels."`
+	Check    checkCommand    `cmd:"" help:"Try the settings, zones, models, cameras and broker, and name each fault."`
+	Status   statusCommand   `cmd:"" help:"Ask the running daemon how it is doing."`
 	Listen   listenCommand   `cmd:"" help:"Print labels from the broker, for one device or a fleet."`
 	Classify classifyCommand `cmd:"" help:"Classify photos, folders and videos."`
 	Quantize quantizeCommand `cmd:"" help:"Turn full-precision weights into one int8 .tflite model."`
@@ -27,6 +30,8 @@ type commands struct {
 
 // usageError marks wrong usage or settings, which trying again cannot mend.
 type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
 
 func main() {
 	err := execute(os.Args[1:])
@@ -40,7 +45,7 @@ func main() {
 	os.Exit(1)
 }
 
-func printError(err error) { fmt.Fprintln(os.Stderr, "edged:", text.Printable(err.Error())) }
+func printError(err error) { fmt.Fprintln(systemd.Stderr(), "edged:", text.Printable(err.Error())) }
 
 func execute(arguments []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -5,29 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
+	"os/signal"
+	"path/filepath"
+	"syscall"
 
-	"edged/camera/wire"
 	"edged/infer"
-	"edged/internal/api"
-	"edged/internal/config"
 	"edged/internal/daemon"
-	"edged/internal/watch"
+	"edged/internal/store"
+	"edged/internal/web"
 	"edged/publish"
+	"edged/publish/outbox"
 	"edged/systemd"
 )
 
 type runCommand struct{ envFileFlag }
 
 func (c runCommand) Run(ctx context.Context) error {
-	err := c.serve(ctx)
-	if errors.Is(err, infer.ErrBadModel) {
-		return usageError{fmt.Errorf("EDGED_MODEL: %w", err)}
-	}
-	return err
-}
-
-func (c runCommand) serve(ctx context.Context) error {
+	reloads := make(chan os.Signal, 1)
+	signal.Notify(reloads, syscall.SIGHUP)
 	s, err := newSetup(c.path())
 	if err != nil {
 		return err
@@ -35,50 +30,73 @@ func (c runCommand) serve(ctx context.Context) error {
 	if err := s.worker.Check(); err != nil {
 		return err
 	}
-	if s.Device == "" {
-		if s.Device, err = config.DeviceName(os.DirFS("/")); err != nil {
-			return usageError{err}
-		}
-	}
-	model, err := s.place(ctx, "")
-	switch {
-	case ctx.Err() != nil:
-		return nil
-	case err != nil:
-		return err
-	}
-	defer model.Close()
-	classifier, err := model.NewClassifier(int(s.Threads))
+	topics, hardware, err := s.identity()
 	if err != nil {
 		return err
 	}
-	defer classifier.Close()
+	servers := newServers(ctx, s)
+	defer servers.stop()
+	d := newDaemon(s, topics, s.stateDir().DeviceDir(topics, hardware), servers.problems)
+	switch err := d.Load(ctx); {
+	case ctx.Err() != nil:
+		return nil
+	case err != nil:
+		return asWrongSetting(err)
+	}
 
 	if !s.Broker.IsSet() {
-		stop, err := publish.StartEmbedded(ctx, string(s.MQTTListen), s.ListenPassword)
-		if err != nil {
-			return err // Not a usage error: at boot, the address may only be late.
+		if err := servers.startBroker(); err != nil {
+			return err
 		}
-		defer stop()
 	}
-	topics := publish.Topics{Prefix: string(s.TopicPrefix), Device: string(s.Device)}
-	s.log.Info("publishing", "topics", topics.Prefix+"/"+topics.Device+"/#", "source", s.Source)
-	// Ready does not wait for the camera or the broker: either may be late for hours.
-	if err := systemd.Ready(fmt.Sprintf("Device %s, on the %s", s.Device, model.Accelerator())); err != nil {
+	if s.HTTPListen != "" {
+		servers.startPage(web.Server{Daemon: d, Access: s.Access(), Hosts: s.pageHosts()})
+	}
+	s.log.Info("publishing", "topics", topics.All(), "cameras", s.CameraNames(), "state", s.stateDir())
+	// Ready does not wait for a camera or the broker: either may be late for hours.
+	if err := systemd.Ready(fmt.Sprintf("Device %s, on the %s", topics.Device, d.Health().Accelerator)); err != nil {
 		return fmt.Errorf("notifying systemd: %w", err)
 	}
-	return daemon.Daemon{
-		Cameras:   cameras(s.Settings, classifier),
-		Worker:    s.worker,
-		Publisher: publish.NewPublisher(s.BrokerInUse(), topics, s.log),
-		Log:       s.log,
-	}.Run(ctx)
+	go reload(ctx, d, reloads) // Not waited for: it may be reading from a disk that hangs.
+	return d.Run(ctx)
 }
 
-func cameras(s config.Settings, classifier *infer.Classifier) []daemon.Camera {
-	rules := watch.Rules{Threshold: float32(s.Threshold), Hold: time.Duration(s.Hold), HoldUnknown: time.Duration(s.HoldUnknown)}
-	return []daemon.Camera{{
-		Name: api.MainCamera, Source: s.Source, Interval: time.Duration(s.FPS), SkipUnchanged: bool(s.SkipUnchanged),
-		Zones: []daemon.Zone{{Name: api.WholeZone, Area: wire.Whole, Classifier: classifier, Rules: rules}},
-	}}
+// asWrongSetting marks the failures to load that a restart would only repeat.
+func asWrongSetting(err error) error {
+	if errors.Is(err, infer.ErrBadModel) || errors.Is(err, infer.ErrNoGPU) || errors.Is(err, store.ErrBadZones) {
+		return usageError{err}
+	}
+	return err
+}
+
+func newDaemon(s setup, topics publish.Topics, deviceDir string, problems func() []string) *daemon.Daemon {
+	if others := store.OtherDevices(deviceDir); len(others) > 0 {
+		s.log.Warn("this is a clone or has a new name, so what was stored before is set aside", "in", others)
+	}
+	events, memory := outbox.Open(filepath.Join(deviceDir, "outbox"), int64(s.OutboxSize), s.log), store.OpenMemory(deviceDir, s.log)
+	s.engine.OnGiveWay = s.logGiveWay
+	return daemon.New(daemon.Parts{
+		Settings: s.Settings, State: s.stateDir(), Worker: s.worker, Engine: s.engine, Outbox: events, Memory: memory,
+		Log: s.log, Problems: problems, Progress: systemd.Progress,
+		Publisher: publish.NewPublisher(publish.Options{
+			Broker: s.BrokerInUse(), Topics: topics, HomeAssistant: bool(s.HomeAssistant), Snapshots: bool(s.Snapshots), Outbox: events, Log: s.log,
+			Announced: memory.Get().Announced,
+			Remember:  func(a publish.Announced) { memory.Update(func(r *store.Remembered) { r.Announced = a }) },
+		}),
+	})
+}
+
+func reload(ctx context.Context, d *daemon.Daemon, requests <-chan os.Signal) {
+	for {
+		select {
+		case <-requests:
+		case <-ctx.Done():
+			return
+		}
+		if err := d.Load(ctx); err == nil {
+			d.Log.Info("zones and models reloaded")
+		} else if ctx.Err() == nil {
+			d.Log.Error("the old zones and models stay in use", "cause", err)
+		}
+	}
 }

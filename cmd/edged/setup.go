@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -17,6 +18,9 @@ import (
 	"edged/infer/litert"
 	"edged/internal/config"
 	"edged/internal/layout"
+	"edged/internal/store"
+	"edged/publish"
+	"edged/systemd"
 )
 
 const defaultEnvFile = "/etc/edged/edged.env"
@@ -66,9 +70,31 @@ func (s setup) logGiveWay(model string, failure error) {
 	s.log.Error("the GPU gives way to the CPU", "model", model, "cause", failure)
 }
 
+// quiet returns the setup without its log.
+func (s setup) quiet() setup {
+	s.log = slog.New(slog.DiscardHandler)
+	return s
+}
+
+// identity returns the device's topics, and what tells its hardware from a clone's.
+func (s setup) identity() (topics publish.Topics, hardware string, err error) {
+	name, err := config.DeviceName(os.DirFS("/"))
+	if err != nil && s.Device == "" {
+		return topics, "", usageError{err}
+	}
+	return publish.Topics{Prefix: string(s.TopicPrefix), Device: string(cmp.Or(s.Device, name))}, string(name), nil
+}
+
+func (s setup) stateDir() store.Dir {
+	home, _ := os.UserHomeDir()
+	ofUser := filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(cmp.Or(home, "/"), ".local/state")), "edged")
+	dir, _ := filepath.Abs(cmp.Or(s.StateDir, os.Getenv("STATE_DIRECTORY"), ofUser)) // Fails only in a folder that was deleted.
+	return store.Dir(dir)
+}
+
 // newLogger leaves the time to the journal, or to the person who is watching.
 func newLogger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	return slog.New(slog.NewTextHandler(systemd.Stderr(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.TimeKey {
 			return slog.Attr{}
 		}

@@ -1,28 +1,57 @@
 package config
 
 import (
+	"encoding"
+	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
+	"edged/camera/wire"
 	"edged/internal/api"
 )
 
-// Rate is the time between looks. Zero is every frame.
+// Optional is a value that may be left to something else.
+type Optional[T any, P interface {
+	*T
+	encoding.TextUnmarshaler
+}] struct{ value *T }
+
+// UnmarshalText sets the value.
+func (o *Optional[T, P]) UnmarshalText(text []byte) error {
+	o.value = new(T)
+	return P(o.value).UnmarshalText(text)
+}
+
+// Or returns the value if it is set.
+func (o Optional[T, P]) Or(otherwise T) T {
+	if o.value == nil {
+		return otherwise
+	}
+	return *o.value
+}
+
+// Rate is the time between looks, as in a worker's plan.
 type Rate time.Duration
 
 // UnmarshalText reads looks per second, or max.
 func (r *Rate) UnmarshalText(text []byte) error {
-	if strings.EqualFold(string(text), "max") {
+	perSecond, err := strconv.ParseFloat(string(text), 64)
+	switch {
+	case strings.EqualFold(string(text), "max"):
 		*r = 0
 		return nil
-	}
-	perSecond, err := strconv.ParseFloat(string(text), 64)
-	if err != nil || !(perSecond >= 0.001 && perSecond <= 1000) {
-		return fmt.Errorf("%q is not a rate: use looks per second, from 0.001 to 1000, or max", text)
+	case err == nil && perSecond == 0:
+		*r = Rate(wire.OnlyWhenAsked)
+		return nil
+	case err != nil || !(perSecond >= 0.001 && perSecond <= 1000):
+		return fmt.Errorf("%q is not a rate: use looks per second, from 0.001 to 1000, or max, or 0 to look only when asked", text)
 	}
 	*r = Rate(float64(time.Second) / perSecond)
 	return nil
@@ -96,6 +125,48 @@ func (a *Address) UnmarshalText(text []byte) error {
 func (a Address) isLoopback() bool {
 	host, _, _ := net.SplitHostPort(string(a))
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// AddressOrOff is empty for off.
+type AddressOrOff string
+
+// UnmarshalText reads an address, or any word for off.
+func (a *AddressOrOff) UnmarshalText(text []byte) error {
+	if on := Switch(true); on.UnmarshalText(text) == nil && !on {
+		*a = ""
+		return nil
+	}
+	if (*Address)(a).UnmarshalText(text) != nil {
+		return fmt.Errorf("%q is not an address to listen on: use HOST:PORT, such as 127.0.0.1:8420, or off", text)
+	}
+	return nil
+}
+
+// Hosts are host names, in lower case.
+type Hosts []string
+
+var hostName = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+
+// UnmarshalText reads a list, with commas or spaces.
+func (h *Hosts) UnmarshalText(text []byte) error {
+	*h = strings.Fields(strings.ReplaceAll(strings.ToLower(string(text)), ",", " "))
+	if slices.ContainsFunc(*h, func(host string) bool { return !hostName.MatchString(host) }) {
+		return errors.New("use host names without a scheme or port, such as gate.example.org, with commas between them")
+	}
+	return nil
+}
+
+// Size is in bytes.
+type Size int64
+
+// UnmarshalText reads a number with its unit.
+func (s *Size) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size < 1e6 || size > 1<<30 {
+		return fmt.Errorf("%q is not a size from 1MB to 1GiB: give its unit, as in 64MiB", text)
+	}
+	*s = Size(size)
+	return nil
 }
 
 // Name is one level of a topic.

@@ -8,83 +8,107 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"edged/camera"
-	"edged/camera/wire"
 	"edged/infer"
-	"edged/internal/retry"
-	"edged/internal/watch"
+	"edged/internal/config"
+	"edged/internal/store"
 	"edged/publish"
+	"edged/publish/outbox"
 )
 
-// Camera is a source, and what to look at in it.
-type Camera struct {
-	Name   string
-	Source camera.Source
-	// Interval is the time between looks. Zero looks at every frame.
-	Interval      time.Duration
-	SkipUnchanged bool
-	Zones         []Zone
-}
+const (
+	tick = time.Second
+	// stopTimeout is how long a stop waits for what may hang on a driver or a disk.
+	stopTimeout = 800 * time.Millisecond
+)
 
-// Zone is a part of a camera's picture with a label of its own. Zones may share a classifier.
-type Zone struct {
-	Name       string
-	Area       wire.Area
-	Classifier *infer.Classifier
-	Rules      watch.Rules
-}
-
-// Daemon is everything that runs.
-type Daemon struct {
-	Cameras   []Camera
+// Parts are what a daemon is made of.
+type Parts struct {
+	Settings  config.Settings
+	State     store.Dir
 	Worker    camera.Worker
+	Engine    infer.Engine
 	Publisher *publish.Publisher
+	Outbox    *outbox.Outbox
+	Memory    *store.Memory
 	Log       *slog.Logger
+	// Problems tells what is wrong outside the daemon. Progress is called each second in which it is not stuck.
+	Problems func() []string
+	Progress func()
 }
 
-// sighting is a worker's reply, or nil when its camera has failed.
-type sighting struct {
-	view  *view
-	reply *wire.Reply
+// Daemon is everything that runs. Its methods are safe for concurrent use.
+type Daemon struct {
+	Parts
+	started time.Time
+	// loading admits one Load at a time.
+	loading sync.Mutex
+	// work wakes the classifying goroutine.
+	work        chan struct{}
+	badCommands rate.Sometimes
+
+	// mu guards all that follows, and all of each view and zone. Nothing waits for a disk, a peer or a model under it.
+	mu     sync.Mutex
+	views  []*view
+	models []*model
+	// retired models are closed by the classifying goroutine, which may still be using one.
+	retired []*model
+	// queue has the zones that have a crop, each once, in the order of their turns.
+	queue     []*zone
+	busySince time.Time
+	lastBox   int
+	refused   error
+	stopped   bool
+	announced announcedHealth
+}
+
+// New returns a daemon that has yet to Load.
+func New(parts Parts) *Daemon {
+	d := &Daemon{Parts: parts, started: time.Now(), work: make(chan struct{}, 1), badCommands: rate.Sometimes{First: 10, Interval: time.Minute}}
+	for _, c := range parts.Settings.Cameras {
+		d.views = append(d.views, d.newView(c))
+	}
+	return d
 }
 
 // Run classifies and publishes until ctx ends, or until something fails that trying again cannot mend.
 // It leaves every label unavailable and the device offline.
-func (d Daemon) Run(ctx context.Context) error {
-	var views []*view
-	for _, c := range d.Cameras {
-		views = append(views, newView(c, d.Publisher))
-	}
-	publishing, stopPublishing := context.WithCancel(context.WithoutCancel(ctx))
-	watching, stopWatching := context.WithCancelCause(ctx)
+func (d *Daemon) Run(ctx context.Context) error {
+	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopSending()
+	watching, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	var tasks sync.WaitGroup
-	tasks.Go(func() { d.Publisher.Run(publishing) })
-	// Unbuffered: a worker prepares one frame while another is classified, and older ones give way in the worker.
-	sightings := make(chan sighting)
-	for _, v := range views {
-		tasks.Go(func() { d.watch(watching, v, sightings, stopWatching) })
+	tasks.Go(func() { d.Outbox.Run(sending) })
+	tasks.Go(func() { d.Memory.Run(sending) })
+	tasks.Go(func() { d.Publisher.Run(sending, d.obey) })
+	tasks.Go(func() { fail(d.classify(watching)) })
+	for _, v := range d.views {
+		tasks.Go(func() { fail(v.run(watching)) })
 	}
 
+	ticks := time.NewTicker(tick)
+	defer ticks.Stop()
 	for watching.Err() == nil {
 		select {
-		case s := <-sightings:
-			if s.reply == nil {
-				s.view.withdraw()
-			} else if err := s.view.see(*s.reply); err != nil {
-				stopWatching(err)
-			}
+		case now := <-ticks.C:
+			d.tick(now)
 		case <-watching.Done():
 		}
 	}
 
-	for _, v := range views {
-		v.withdraw()
-	}
-	stopPublishing()
-	stopWatching(nil)
-	tasks.Wait()
-	for _, v := range views {
-		d.Log.Info("stopped", "camera", v.Name, "classified", v.classified, "dropped_frames", v.dropped, "unsent_results", d.Publisher.Dropped())
+	d.stop()
+	stopSending()
+	done := make(chan struct{})
+	go func() {
+		tasks.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(stopTimeout):
 	}
 	if failure := context.Cause(watching); !errors.Is(failure, context.Cause(ctx)) {
 		return failure
@@ -92,23 +116,43 @@ func (d Daemon) Run(ctx context.Context) error {
 	return nil
 }
 
-// watch keeps a worker on the view's camera.
-func (d Daemon) watch(ctx context.Context, v *view, sightings chan<- sighting, fail func(error)) {
-	report := func(reply *wire.Reply) {
-		select {
-		case sightings <- sighting{v, reply}:
-		case <-ctx.Done():
+func (d *Daemon) tick(now time.Time) {
+	d.mu.Lock()
+	for _, v := range d.views {
+		for _, z := range v.zones {
+			z.checkLate(now)
 		}
 	}
-	retry.Forever(ctx, d.Log.With("camera", v.Name), "the camera", func(ctx context.Context, up func()) error {
-		err := d.Worker.Watch(ctx, v.Source, v.plan.Load, nil, func(reply wire.Reply) {
-			up()
-			report(&reply)
-		})
-		if errors.Is(err, camera.ErrNoLibrary) {
-			fail(err)
+	d.announceHealth(now)
+	stuck := d.isStuck(now)
+	d.mu.Unlock()
+	if !stuck {
+		d.Progress()
+	}
+}
+
+// stop withdraws the labels without an event: a stop changes nothing in the scene.
+func (d *Daemon) stop() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stopped = true
+	for _, v := range d.views {
+		v.withdraw("edged is stopping")
+	}
+	health := d.health()
+	for _, c := range health.Cameras {
+		classified := uint64(0)
+		for _, z := range c.Zones {
+			classified += z.Classifications
 		}
-		report(nil)
-		return err
-	})
+		d.Log.Info("stopped", "camera", c.Name, "classified", classified, "dropped_frames", c.DroppedFrames,
+			"unsent_results", health.Broker.Dropped, "waiting_events", health.Outbox.Backlog)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }

@@ -1,85 +1,167 @@
 package daemon
 
 import (
+	"context"
+	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
+	"edged/camera"
 	"edged/camera/wire"
 	"edged/internal/api"
-	"edged/internal/watch"
-	"edged/publish"
+	"edged/internal/config"
+	"edged/internal/retry"
 )
 
-// view is the running state of one camera. Only its plan may be used outside the classifying goroutine.
+// view is the running state of one camera.
 type view struct {
-	Camera
-	publisher           *publish.Publisher
-	states              []*watch.Zone // one for each zone
-	online              bool
-	plan                atomic.Pointer[wire.Plan]
-	classified, dropped int
+	config.Camera
+	d *Daemon
+	// urgent has the worker told of the plan at once. taken and resumed wake the view's own goroutine.
+	urgent, taken, resumed chan struct{}
+
+	zones          []*zone
+	online, paused bool
+	// interrupt ends the watching, for a pause.
+	interrupt func()
+	failure   error
+	lastPlan  *wire.Plan
+	// Looks are numbered. Those up to served have had their frame.
+	asked, served     int
+	failures, dropped uint64
 }
 
-func newView(c Camera, publisher *publish.Publisher) *view {
-	v := &view{Camera: c, publisher: publisher}
-	publisher.CameraStatus(c.Name, api.Offline)
-	for _, zone := range c.Zones {
-		state := watch.New(zone.Rules, time.Now())
-		v.states = append(v.states, state)
-		publisher.State(c.Name, zone.Name, state.State())
+func (d *Daemon) newView(c config.Camera) *view {
+	v := &view{
+		Camera: c, d: d, urgent: make(chan struct{}, 1), taken: make(chan struct{}, 1), resumed: make(chan struct{}, 1),
+		paused: slices.Contains(d.Memory.Get().Paused, c.Name), interrupt: func() {}, lastPlan: &wire.Plan{},
 	}
-	v.plan.Store(&wire.Plan{})
-	v.replan()
+	d.Publisher.CameraStatus(v.Name, v.status())
 	return v
 }
 
-// see classifies a reply's crops. Every plan has one box for each zone, in order, so replies to an older plan fit too.
-func (v *view) see(reply wire.Reply) error {
-	if !v.online {
-		v.online = true
-		v.publisher.CameraStatus(v.Name, api.Online)
+func (v *view) status() string {
+	switch {
+	case v.paused:
+		return api.Paused
+	case v.online:
+		return api.Online
 	}
-	v.dropped += reply.Dropped
-	for _, crop := range reply.Crops {
-		zone, state := v.Zones[crop.Box], v.states[crop.Box]
-		ranking, err := zone.Classifier.Classify(crop.RGB)
-		if err != nil {
-			return err
+	return api.Offline
+}
+
+// run keeps a worker on the camera, unless it is paused.
+func (v *view) run(ctx context.Context) error {
+	for ctx.Err() == nil {
+		watching, interrupt := context.WithCancelCause(ctx)
+		v.d.mu.Lock()
+		paused := v.paused
+		v.interrupt = func() { interrupt(nil) }
+		v.d.mu.Unlock()
+		if paused {
+			select {
+			case <-v.resumed:
+			case <-ctx.Done():
+			}
+		} else {
+			v.watch(watching, interrupt)
 		}
-		v.classified++
-		v.publisher.Result(v.Name, zone.Name, api.Result{
-			Ranking: ranking, Time: reply.Captured, LatencyMS: api.Milliseconds(time.Since(reply.Captured)), Model: zone.Classifier.Model.Name,
+		if interrupt(nil); errors.Is(context.Cause(watching), camera.ErrNoLibrary) {
+			return context.Cause(watching)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (v *view) watch(ctx context.Context, fail func(error)) {
+	retry.Forever(ctx, v.d.Log.With("camera", v.Name), "the camera", func(ctx context.Context, up func()) error {
+		err := v.d.Worker.Watch(ctx, v.Source, v.plan, v.urgent, func(reply wire.Reply) {
+			up()
+			v.see(ctx, reply)
+			v.awaitTurn(ctx)
 		})
-		if state.Observe(ranking, reply.Captured) {
-			v.publisher.State(v.Name, zone.Name, state.State())
+		if errors.Is(err, camera.ErrNoLibrary) {
+			fail(err)
 		}
-	}
-	v.replan()
-	return nil
+		v.d.mu.Lock()
+		defer v.d.mu.Unlock()
+		if ctx.Err() == nil {
+			v.failure, v.failures = err, v.failures+1
+			v.withdraw("the camera is offline")
+		}
+		return err
+	})
 }
 
-// withdraw takes the camera and its labels offline.
-func (v *view) withdraw() {
-	v.online = false
-	v.publisher.CameraStatus(v.Name, api.Offline)
-	for i, state := range v.states {
-		if state.Withdraw(time.Now()) {
-			v.publisher.State(v.Name, v.Zones[i].Name, state.State())
+// see queues a reply's crops.
+func (v *view) see(ctx context.Context, reply wire.Reply) {
+	v.d.mu.Lock()
+	defer v.d.mu.Unlock()
+	if ctx.Err() != nil {
+		return
+	}
+	if !v.online {
+		v.online, v.failure = true, nil
+		v.d.Publisher.CameraStatus(v.Name, v.status())
+	}
+	v.dropped, v.served = v.dropped+uint64(reply.Dropped), max(v.served, reply.Look)
+	replaced := false
+	for _, c := range reply.Crops {
+		// A crop for a box that is gone was made under an older plan.
+		if i := slices.IndexFunc(v.zones, func(z *zone) bool { return z.box == c.Box }); i >= 0 {
+			replaced = replaced || v.zones[i].crop != nil
+			v.zones[i].offer(crop{Crop: c, captured: reply.Captured, look: reply.Look})
 		}
 	}
-	v.replan()
+	if replaced {
+		v.dropped++
+	}
 }
 
-// replan replaces the plan if the zones now want something else.
-func (v *view) replan() {
-	var boxes []wire.Box
-	for i, zone := range v.Zones {
-		box := wire.BoxFor(zone.Classifier.Model.Graph, zone.Area)
-		box.Always = !v.SkipUnchanged || v.states[i].NeedsLook(time.Now())
-		boxes = append(boxes, box)
+// awaitTurn holds the next request back until the last crop is being classified, so that decoding overlaps
+// inference and makes nothing in vain. After a heartbeat it gives up, and newer crops replace those that wait.
+func (v *view) awaitTurn(ctx context.Context) {
+	waiting := func() bool {
+		v.d.mu.Lock()
+		defer v.d.mu.Unlock()
+		return slices.ContainsFunc(v.zones, func(z *zone) bool { return z.crop != nil })
 	}
-	if old := v.plan.Load(); !slices.Equal(old.Boxes, boxes) {
-		v.plan.Store(&wire.Plan{Number: old.Number + 1, Interval: v.Interval, Boxes: boxes})
+	for giveUp := time.After(wire.Heartbeat); waiting(); {
+		select {
+		case <-v.taken:
+		case <-giveUp:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// plan returns what the zones want now.
+func (v *view) plan() *wire.Plan {
+	v.d.mu.Lock()
+	defer v.d.mu.Unlock()
+	next := &wire.Plan{Number: v.lastPlan.Number + 1, Interval: time.Duration(v.FPS)}
+	if v.asked > v.served {
+		next.Look = v.asked
+	}
+	now := time.Now()
+	for _, z := range v.zones {
+		next.Boxes = append(next.Boxes, z.wantedBox(now))
+	}
+	if next.Look != v.lastPlan.Look || !slices.Equal(next.Boxes, v.lastPlan.Boxes) {
+		v.lastPlan = next
+	}
+	return v.lastPlan
+}
+
+// withdraw takes the camera and its labels offline. Looks that wait get the reason.
+func (v *view) withdraw(reason string) {
+	v.online, v.served = false, v.asked
+	v.d.Publisher.CameraStatus(v.Name, v.status())
+	for _, z := range v.zones {
+		z.renewBox()
+		z.refuseLooks(len(z.looks), reason)
+		z.withdraw(time.Now())
 	}
 }

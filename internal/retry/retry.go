@@ -11,7 +11,7 @@ import (
 
 const (
 	firstDelay   = 250 * time.Millisecond
-	longestDelay = 4 * time.Second
+	longestDelay = 2 * time.Second
 	// An attempt that works for less than this does not end an outage, so that flapping is neither fast nor loud.
 	stableAfter = 10 * time.Second
 )
@@ -20,7 +20,7 @@ const (
 // An outage of the named thing is logged once, and so is its end.
 func Forever(ctx context.Context, log *slog.Logger, name string, attempt func(ctx context.Context, up func()) error) {
 	delays := backoff.NewExponentialBackOff()
-	delays.InitialInterval, delays.MaxInterval = firstDelay, longestDelay
+	delays.InitialInterval, delays.MaxInterval, delays.RandomizationFactor = firstDelay, longestDelay, 0.25
 	saidUp, saidDown := false, false
 	var lastUp time.Time
 	for {

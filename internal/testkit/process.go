@@ -52,10 +52,11 @@ type Process struct {
 	ended   chan struct{}
 }
 
-// Start runs a program with more variables, and without the EDGED_ ones of whoever runs the tests.
+// Start runs a program with more variables. It has neither the EDGED_ ones nor the state directory of whoever runs the tests.
 func Start(t testing.TB, env []string, program string, arguments ...string) *Process {
 	t.Helper()
 	p := &Process{t: t, command: exec.CommandContext(t.Context(), program, arguments...), ended: make(chan struct{})}
+	env = append([]string{"XDG_STATE_HOME=" + t.TempDir(), "EDGED_HTTP_LISTEN=off"}, env...)
 	p.command.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGED_") }), env...)
 	p.command.Stdout, p.command.Stderr, p.command.WaitDelay = &p.Stdout, &p.Stderr, time.Second
 	require.NoError(t, p.command.Start())

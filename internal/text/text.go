@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/agnivade/levenshtein"
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -40,4 +42,12 @@ func Printable(s string) string {
 		}
 		return r
 	}, s)
+}
+
+// Nearest returns the known word that is most like the typed one.
+func Nearest(typed string, known []string) string {
+	distance := func(word string) int {
+		return levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(word))
+	}
+	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 }

@@ -23,68 +23,92 @@ type Rules struct {
 
 // Zone is the state of one zone. It starts unavailable.
 type Zone struct {
-	rules Rules
-	state api.State
+	Rules Rules
+	// steady outlasts an outage, so that the same scene has the same label afterwards.
+	steady api.State
+	// withdrawn is since when the zone has been unavailable, if it is.
+	withdrawn time.Time
 	// rival is the label that is waiting out its hold, if any. unconfirmed is when the steady label was first contradicted.
 	rival       api.State
 	unconfirmed time.Time
 	classified  time.Time
 }
 
-// New returns an unavailable zone.
-func New(rules Rules, now time.Time) *Zone {
-	return &Zone{rules: rules, state: api.State{Label: api.Unavailable, Since: now}}
+// New returns an unavailable zone. before is its steady state in an earlier run, as far as that is known.
+func New(rules Rules, before api.State, now time.Time) *Zone {
+	return &Zone{Rules: rules, steady: before, withdrawn: now}
 }
 
 // State returns the steady label, with its confidence when it became so.
-func (z *Zone) State() api.State { return z.state }
+func (z *Zone) State() api.State {
+	if !z.withdrawn.IsZero() {
+		return api.State{Label: api.Unavailable, Since: z.withdrawn}
+	}
+	return z.steady
+}
 
 // Observe takes a classification of the frame captured at the given time, and reports whether the state changed.
 func (z *Zone) Observe(ranking api.Ranking, captured time.Time) bool {
+	before := z.State()
 	z.classified = captured
-	threshold := z.rules.Threshold
-	if ranking.Label == z.state.Label {
-		threshold *= keepShare
+	seen := api.State{Label: ranking.Label, Confidence: ranking.Confidence, Since: captured}
+	if z.Doubts(ranking) {
+		seen.Label = api.Unknown
 	}
-	seen, hold := api.State{Label: ranking.Label, Confidence: ranking.Confidence, Since: captured}, z.rules.Hold
-	if ranking.Confidence < threshold {
-		seen.Label, hold = api.Unknown, z.rules.HoldUnknown
+	if seen.Label != z.steady.Label {
+		z.contradict(seen)
+		return z.State() != before
 	}
-
-	switch seen.Label {
-	case z.state.Label:
-		z.rival = api.State{}
-		return false
-	case z.rival.Label:
-		seen.Since = z.rival.Since
+	if z.steady.Since.IsZero() {
+		z.steady = seen
 	}
-	if z.rival.Label == "" {
-		z.unconfirmed = captured
-	}
-	z.rival = seen
-
-	switch {
-	case z.state.Label == api.Unavailable || captured.Sub(seen.Since) >= hold:
-		z.state, z.rival = seen, api.State{}
-		return true
-	case z.state.Label != api.Unknown && captured.Sub(z.unconfirmed) >= max(z.rules.Hold, z.rules.HoldUnknown):
-		// Rivals that take turns never win, but the steady label is no longer true either.
-		z.state = api.State{Label: api.Unknown, Confidence: seen.Confidence, Since: z.unconfirmed}
-		return true
-	}
-	return false
+	z.settle(z.steady)
+	return z.State() != before
 }
 
-// Withdraw makes the zone unavailable, and reports whether the state changed.
-func (z *Zone) Withdraw(now time.Time) bool {
-	if z.state.Label == api.Unavailable {
-		return false
+// Doubts reports whether a classification counts as unknown.
+func (z *Zone) Doubts(ranking api.Ranking) bool {
+	threshold := z.Rules.Threshold
+	if ranking.Label == z.steady.Label {
+		threshold *= keepShare
 	}
-	*z = *New(z.rules, now)
-	return true
+	return ranking.Label == api.Unknown || ranking.Confidence < threshold
+}
+
+func (z *Zone) contradict(seen api.State) {
+	captured, hold := seen.Since, z.Rules.Hold
+	if seen.Label == api.Unknown {
+		hold = z.Rules.HoldUnknown
+	}
+	switch z.rival.Label {
+	case "":
+		z.unconfirmed = captured
+	case seen.Label:
+		seen.Since = z.rival.Since
+	}
+	z.rival = seen
+	switch {
+	case z.steady.Label == "" || captured.Sub(seen.Since) >= hold:
+		z.settle(seen)
+	case z.State().Label != api.Unknown && captured.Sub(z.unconfirmed) >= max(z.Rules.Hold, z.Rules.HoldUnknown):
+		// Rivals that take turns never win, but the steady label is no longer true either.
+		z.steady, z.withdrawn = api.State{Label: api.Unknown, Confidence: seen.Confidence, Since: z.unconfirmed}, time.Time{}
+	}
+}
+
+func (z *Zone) settle(state api.State) {
+	z.steady, z.rival, z.withdrawn = state, api.State{}, time.Time{}
+}
+
+// Withdraw makes the zone unavailable.
+func (z *Zone) Withdraw(now time.Time) {
+	if z.withdrawn.IsZero() {
+		z.withdrawn = now
+	}
+	z.steady.Since, z.rival = time.Time{}, api.State{}
 }
 
 // NeedsLook reports whether the zone should be classified even if its picture has not changed.
 func (z *Zone) NeedsLook(now time.Time) bool {
-	return z.state.Label == api.Unavailable || z.rival.Label != "" || now.Sub(z.classified) >= recheck
+	return !z.withdrawn.IsZero() || z.rival.Label != "" || now.Sub(z.classified) >= recheck
 }

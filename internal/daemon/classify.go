@@ -1,0 +1,69 @@
+package daemon
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// stuckAfter is how long one classification may take. A GPU that hangs has given way to the CPU by then.
+const stuckAfter = 30 * time.Second
+
+// classify gives the zones their turns, until ctx ends or a model fails on the CPU.
+func (d *Daemon) classify(ctx context.Context) error {
+	for ctx.Err() == nil {
+		z, c, m := d.takeTurn()
+		if z == nil {
+			d.closeRetired()
+			select {
+			case <-d.work:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		ranking, err := m.classifier.Classify(c.RGB)
+		if err != nil {
+			return err
+		}
+		d.mu.Lock()
+		if d.busySince = (time.Time{}); z.box == c.Box {
+			z.conclude(c, ranking)
+		}
+		d.mu.Unlock()
+		d.closeRetired()
+	}
+	return context.Cause(ctx)
+}
+
+func (d *Daemon) takeTurn() (*zone, crop, *model) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.queue) == 0 {
+		return nil, crop{}, nil
+	}
+	z, c := d.queue[0], *d.queue[0].crop
+	d.queue, z.crop, d.busySince = slices.Delete(d.queue, 0, 1), nil, time.Now()
+	signal(z.view.taken)
+	return z, c, z.model
+}
+
+func (d *Daemon) closeRetired() {
+	d.mu.Lock()
+	retired := d.retired
+	d.retired = nil
+	d.mu.Unlock()
+	for _, m := range retired {
+		m.close()
+	}
+}
+
+func (d *Daemon) isStuck(now time.Time) bool {
+	return !d.busySince.IsZero() && now.Sub(d.busySince) > stuckAfter
+}
+
+// Stuck reports whether a classification has stopped making progress.
+func (d *Daemon) Stuck() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.isStuck(time.Now())
+}

@@ -1,0 +1,96 @@
+package daemon
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"edged/infer"
+	"edged/internal/api"
+)
+
+// healthRefresh is how often the health topic's figures are brought up to date.
+const healthRefresh = 30 * time.Second
+
+// announcedHealth is when the health topic was last set, and the gist of what it said.
+type announcedHealth struct {
+	at   time.Time
+	gist string
+}
+
+// Health tells how everything is doing.
+func (d *Daemon) Health() api.Health {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.health()
+}
+
+func (d *Daemon) health() api.Health {
+	h := api.Health{
+		Device: d.Publisher.Topics.Device, Started: time.Now().Add(-time.Since(d.started)).UTC().Round(time.Second),
+		Problems: []string{}, Accelerator: string(infer.GPU), ClockSynced: clockSynced(),
+	}
+	for _, v := range d.views {
+		v.addHealth(&h)
+	}
+	for _, m := range d.models {
+		m.addHealth(&h)
+	}
+	if d.refused != nil {
+		h.Problems = append(h.Problems, "the old zones and models stay in use: "+d.refused.Error())
+	}
+	var ofBroker, ofOutbox []string
+	h.Broker, ofBroker = d.Publisher.Health()
+	h.Outbox, ofOutbox = d.Outbox.Health()
+	h.Problems = append(h.Problems, slices.Concat(ofBroker, ofOutbox, d.Memory.Problems(), d.Problems())...)
+	return h
+}
+
+func (v *view) addHealth(h *api.Health) {
+	c := api.CameraHealth{Name: v.Name, Source: v.Source.String(), Status: v.status(), Failures: v.failures, DroppedFrames: v.dropped}
+	if v.failure != nil {
+		h.Problems = append(h.Problems, fmt.Sprintf("camera %s is offline: %v", v.Name, v.failure))
+	}
+	for _, z := range v.zones {
+		state := z.published
+		state.Since = state.Since.UTC()
+		c.Zones = append(c.Zones, api.ZoneHealth{
+			Name: z.ZoneID.Zone, State: state, Model: z.model.Name, Topic: v.d.Publisher.Topics.Label(v.Name, z.ZoneID.Zone),
+			Classifications: z.classifications, Events: z.events, LatencyMS: z.latencyMS,
+		})
+		if z.late {
+			h.Problems = append(h.Problems, fmt.Sprintf("zone %s is over a minute late: use fewer zones or a smaller model", z.ZoneID))
+		}
+	}
+	h.Cameras = append(h.Cameras, c)
+}
+
+func (m *model) addHealth(h *api.Health) {
+	entry := api.ModelHealth{Name: m.Name, Accelerator: string(m.Accelerator()), Reason: m.Reason}
+	if failure := m.classifier.GPUFailure(); failure != nil {
+		entry.Accelerator, entry.Reason = string(infer.CPU), failure.Error()
+		h.Problems = append(h.Problems, fmt.Sprintf("model %s has moved to the CPU, as %v: a reload tries the GPU again", m.Name, failure))
+	}
+	if h.Models = append(h.Models, entry); entry.Accelerator != string(infer.GPU) {
+		h.Accelerator = entry.Accelerator
+	}
+}
+
+// announceHealth sets the topic if more has changed than figures and labels, or if it is due.
+func (d *Daemon) announceHealth(now time.Time) {
+	if d.models == nil {
+		return
+	}
+	h := d.health()
+	gist := fmt.Sprint(h.Problems, h.Models, h.ClockSynced, h.Broker.Connected, h.Broker.Connections, h.Outbox.Backlog > 1)
+	for _, c := range h.Cameras {
+		gist += c.Status
+		for _, z := range c.Zones {
+			gist += fmt.Sprint(z.Topic, z.Model, z.Label == api.Unavailable)
+		}
+	}
+	if gist != d.announced.gist || now.Sub(d.announced.at) >= healthRefresh {
+		d.announced = announcedHealth{now, gist}
+		d.Publisher.SetHealth(h)
+	}
+}

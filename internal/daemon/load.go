@@ -1,0 +1,168 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"edged/infer"
+	"edged/internal/config"
+	"edged/internal/store"
+	"edged/publish"
+)
+
+const defaultThreshold = 0.5
+
+// model is a started model, which zones share.
+type model struct {
+	*infer.Placed
+	classifier *infer.Classifier
+	file       fileVersion
+}
+
+// fileVersion changes when a file is replaced or written to.
+type fileVersion struct {
+	device, inode uint64
+	size          int64
+	changed       unix.Timespec
+}
+
+func versionOf(path string) fileVersion {
+	var file unix.Stat_t
+	_ = unix.Stat(path, &file) // Opening it will say what is wrong.
+	return fileVersion{file.Dev, file.Ino, file.Size, file.Ctim}
+}
+
+func (m *model) threshold() config.Fraction { return defaultThreshold }
+
+func (m *model) close() {
+	m.classifier.Close()
+	m.Close()
+}
+
+// Load reads the zones and their models, and swaps them in between two frames. If any is bad, all stay as they were.
+func (d *Daemon) Load(ctx context.Context) error {
+	d.loading.Lock()
+	defer d.loading.Unlock()
+	zones, err := d.State.ReadZones(d.Settings.CameraNames())
+	if err == nil {
+		err = d.load(ctx, zones)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.refused = err
+	d.announceHealth(time.Now())
+	return err
+}
+
+func (d *Daemon) load(ctx context.Context, zones []store.Zone) error {
+	// A model that has left the GPU gets another try.
+	known := slices.DeleteFunc(slices.Clone(d.models), func(m *model) bool { return m.classifier.GPUFailure() != nil })
+	reused := len(known)
+	ofZones := make([]*model, len(zones))
+	for i, zone := range zones {
+		err := OpenModel(d.Settings, d.State, zone, func(path string) (labels []string, err error) {
+			file := versionOf(path)
+			if at := slices.IndexFunc(known, func(m *model) bool { return m.file == file }); at >= 0 {
+				ofZones[i] = known[at]
+			} else if ofZones[i], err = d.start(ctx, path, file); err == nil {
+				known = append(known, ofZones[i])
+			} else {
+				return nil, err
+			}
+			return ofZones[i].Card.Labels, nil
+		})
+		if err != nil {
+			for _, m := range known[reused:] {
+				m.close()
+			}
+			return err
+		}
+	}
+	d.swap(zones, ofZones)
+	return nil
+}
+
+// OpenModel calls open with a zone's model file, and checks the zone against its labels, if it returns any.
+// An error names the setting or line to mend.
+func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open func(path string) (labels []string, err error)) error {
+	labels, err := open(cmp.Or(state.ModelPath(zone), settings.Model))
+	if err == nil && labels != nil {
+		err = zone.CheckLabels(labels)
+	} else if zone.Model == "" && errors.Is(err, infer.ErrBadModel) {
+		return fmt.Errorf("EDGED_MODEL: %w", err)
+	} else if zone.Model == "" {
+		return err
+	}
+	if err != nil {
+		return state.Blame(zone, err)
+	}
+	return nil
+}
+
+func (d *Daemon) start(ctx context.Context, path string, file fileVersion) (*model, error) {
+	placed, err := d.Engine.Place(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	classifier, err := placed.NewClassifier(int(d.Settings.Threads))
+	if err != nil {
+		placed.Close()
+		return nil, err
+	}
+	d.Log.Info("model loaded", "model", placed.Name, "accelerator", placed.Accelerator(), "why", placed.Reason)
+	return &model{placed, classifier, file}, nil
+}
+
+// swap takes over the models, of which there is one for each zone.
+func (d *Daemon) swap(zones []store.Zone, models []*model) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var announced []publish.Camera
+	for _, v := range d.views {
+		old, camera := v.zones, publish.Camera{Name: v.Name}
+		v.zones = nil
+		for i, spec := range zones {
+			if spec.Camera == v.Name {
+				v.zones = append(v.zones, v.zoneFor(spec, models[i], &old))
+				camera.Zones = append(camera.Zones, publish.Zone{Name: spec.Zone, Title: spec.Title, Active: spec.Active, DeviceClass: spec.DeviceClass})
+			}
+		}
+		for _, z := range old {
+			z.renewBox()
+			z.refuseLooks(len(z.looks), "the zone was removed")
+		}
+		if slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {
+			v.askForFrame() // The frame that they were waiting for may have been cut to other boxes.
+		}
+		signal(v.urgent)
+		announced = append(announced, camera)
+	}
+	d.retired = append(d.retired, slices.DeleteFunc(d.models, func(m *model) bool { return slices.Contains(models, m) })...)
+	d.models = nil
+	for _, m := range models {
+		if !slices.Contains(d.models, m) {
+			d.models = append(d.models, m)
+		}
+	}
+	signal(d.work)
+	d.announceHealth(time.Now())
+	d.Publisher.Announce(announced)
+}
+
+// zoneFor takes the zone out of the old ones, or else makes it.
+func (v *view) zoneFor(spec store.Zone, m *model, old *[]*zone) (z *zone) {
+	if i := slices.IndexFunc(*old, func(z *zone) bool { return z.ZoneID == spec.ZoneID }); i >= 0 {
+		z = (*old)[i]
+		*old = slices.Delete(*old, i, i+1)
+	} else {
+		z = v.newZone(spec, m)
+	}
+	z.configure(spec, m)
+	return z
+}

@@ -1,0 +1,177 @@
+package daemon
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"edged/camera/wire"
+	"edged/internal/api"
+	"edged/internal/store"
+	"edged/internal/watch"
+)
+
+const (
+	// lateAfter is how long a classification may be due before the label is withdrawn.
+	lateAfter    = time.Minute
+	snapshotSide = 640
+)
+
+// crop is a zone's picture, on its way to the classifier.
+type crop struct {
+	wire.Crop
+	captured time.Time
+	// look is the last look that it can answer.
+	look int
+}
+
+// zone is the running state of one zone.
+type zone struct {
+	store.Zone
+	view  *view
+	model *model
+	watch *watch.Zone
+	// box names the zone to the worker. A new one voids the crops that are under way.
+	box int
+	// crop waits in the queue. due is since when one has waited or been classified, without a result.
+	crop      *crop
+	due       time.Time
+	late      bool
+	looks     []look
+	published api.State
+
+	classifications, events uint64
+	latencyMS               float64
+}
+
+// newZone takes up the zone's label where an earlier run left it.
+func (v *view) newZone(spec store.Zone, m *model) *zone {
+	last := v.d.Outbox.Latest(spec.ZoneID)
+	before := api.State{Label: last.Label, Confidence: last.Confidence, Since: last.Time}
+	if last.Label == api.Unavailable {
+		before = api.State{Label: last.Previous}
+	}
+	if before.Label != api.Unknown && !slices.Contains(m.Card.Labels, before.Label) {
+		before = api.State{}
+	}
+	z := &zone{Zone: spec, view: v, watch: watch.New(watch.Rules{}, before, time.Now())}
+	z.publishState()
+	return z
+}
+
+// configure keeps the label, until what is new has had its say.
+func (z *zone) configure(spec store.Zone, m *model) {
+	s := z.view.d.Settings
+	rules := watch.Rules{
+		Threshold: float32(spec.Threshold.Or(s.Threshold.Or(m.threshold()))),
+		Hold:      time.Duration(spec.Hold.Or(s.Hold)), HoldUnknown: time.Duration(s.HoldUnknown),
+	}
+	if time.Duration(z.view.FPS) == wire.OnlyWhenAsked {
+		rules.Hold, rules.HoldUnknown = 0, 0 // A look is the only frame there will be.
+	}
+	if m != z.model || spec.Area != z.Area || rules != z.watch.Rules {
+		z.renewBox()
+	}
+	z.Zone, z.model, z.watch.Rules = spec, m, rules
+}
+
+// renewBox has the worker deliver the next crop, changed or not.
+func (z *zone) renewBox() {
+	d := z.view.d
+	d.lastBox++
+	z.box, z.crop, z.due, z.late = d.lastBox, nil, time.Time{}, false
+	d.queue = slices.DeleteFunc(d.queue, func(queued *zone) bool { return queued == z })
+}
+
+func (z *zone) wantedBox(now time.Time) wire.Box {
+	s := z.view.d.Settings
+	box := wire.BoxFor(z.model.Graph, z.Area)
+	// A crop that still waits is renewed, so that what is classified is never old. One in hand will settle what is due.
+	box.ID, box.Always = z.box, !bool(s.SkipUnchanged) || z.crop != nil || z.due.IsZero() && z.watch.NeedsLook(now)
+	if s.Snapshots {
+		box.SnapshotSide = snapshotSide
+	}
+	return box
+}
+
+// offer puts the zone in the queue. If it is there already, it keeps its place with the newer crop.
+func (z *zone) offer(c crop) {
+	d := z.view.d
+	if z.crop == nil {
+		d.queue = append(d.queue, z)
+	} else {
+		c.look = max(c.look, z.crop.look)
+	}
+	if z.crop = &c; z.due.IsZero() {
+		z.due = time.Now()
+	}
+	signal(d.work)
+}
+
+// conclude publishes a classification, and what follows from it.
+func (z *zone) conclude(c crop, ranking api.Ranking) {
+	d, now := z.view.d, time.Now()
+	result := api.Result{Ranking: ranking, Time: c.captured.UTC(), LatencyMS: api.Milliseconds(now.Sub(c.captured)), Model: z.model.Name}
+	z.classifications, z.latencyMS, z.due, z.late = z.classifications+1, result.LatencyMS, time.Time{}, false
+	if z.crop != nil {
+		z.due = now
+	}
+	d.Publisher.Result(z.ZoneID, result)
+	z.answerLooks(c.look, result)
+	z.watch.Observe(ranking, c.captured)
+	// A rival's wait after an outage is no news.
+	if z.publishState(); z.published.Label != api.Unavailable && z.recordChange() && bool(d.Settings.Snapshots) {
+		d.Publisher.Snapshot(z.ZoneID, c.JPEG)
+	}
+	if bool(d.Settings.SkipUnchanged) && z.watch.NeedsLook(now) {
+		signal(z.view.urgent)
+	}
+}
+
+func (z *zone) withdraw(now time.Time) {
+	z.watch.Withdraw(now)
+	if z.publishState(); !z.view.d.stopped {
+		z.recordChange()
+	}
+}
+
+func (z *zone) checkLate(now time.Time) {
+	if !z.late && !z.due.IsZero() && now.Sub(z.due) > lateAfter {
+		z.view.d.Log.Error("a classification is a minute late", "zone", z.ZoneID)
+		z.late = true
+		z.withdraw(now)
+	}
+	z.expireLooks(now)
+}
+
+func (z *zone) publishState() {
+	if state := z.watch.State(); state != z.published {
+		z.published = state
+		z.view.d.Publisher.State(z.ZoneID, state)
+	}
+}
+
+// recordChange adds an event, if the label is not the last event's.
+func (z *zone) recordChange() bool {
+	outbox, state := z.view.d.Outbox, z.published
+	previous := cmp.Or(outbox.Latest(z.ZoneID).Label, api.Unavailable)
+	if state.Label == previous {
+		return false
+	}
+	z.events++
+	outbox.Add(api.Event{
+		ZoneID: z.ZoneID, Label: state.Label, Previous: previous, Confidence: state.Confidence,
+		Time: state.Since, ClockSynced: clockSynced(), Model: z.model.Name,
+	})
+	return true
+}
+
+// clockSynced asks the kernel whether a time service keeps the clock, as timedatectl does.
+func clockSynced() bool {
+	const unsyncedMicroseconds = 16_000_000
+	var clock unix.Timex
+	_, err := unix.Adjtimex(&clock)
+	return err == nil && clock.Maxerror < unsyncedMicroseconds
+}
