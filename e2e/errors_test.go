@@ -57,7 +57,10 @@ func TestBadInputGivesOneMessageWithTheFix(t *testing.T) {
 		{"EDGED_MODEL=" + testkit.Write(t, "shifted.tflite", shifted), run, 2, "EDGED_MODEL.*999 labels"},
 		{"EDGED_FSP=3", run, 2, "did you mean EDGED_FPS"},
 		{"EDGED_BROKER=htp://nas", run, 2, "EDGED_BROKER: use an address such as"},
-		{"EDGED_MQTT_LISTEN=" + taken, run, 1, "is taken.*EDGED_BROKER=mqtt://" + taken},
+		{"EDGED_MQTT_LISTEN=" + taken, run, 2, "is taken.*EDGED_BROKER=mqtt://" + taken},
+		{"EDGED_ACCELERATOR=gpu", run, 2, "GPU was not found"},
+		{"EDGED_STATE_DIR=" + filepath.Dir(testkit.Write(t, "zones.yaml", []byte("zones: 3"))), run, 2, "zones.yaml, line 1"},
+		{"EDGED_HTTP_LISTEN=" + testkit.FreeAddress(t), []string{"status", "--env-file", os.DevNull}, 1, "no daemon answers"},
 		{"", []string{"run", "--env-file", "absent.env"}, 2, "check --env-file"},
 	} {
 		assertFails(t, testkit.Start(t, append([]string{c.env}, testkit.NoGPU...), edged(t), c.arguments...), c.exit, c.want)
@@ -106,6 +109,7 @@ func TestAFailedQuantizeLeavesTheOldFileAndNoOther(t *testing.T) {
 	}
 	assertFails(t, quantize(nil, weights, "--calibrate", broken), 1, "cut.jpg: the picture is cut off")
 	assertFails(t, quantize(nil, weights, "--calibrate", t.TempDir()), 1, "holds no photos")
+	assertFails(t, quantize(nil, weights, "--labels", testkit.Write(t, "labels.txt", []byte("a\nb\n"))), 1, "1000 classes, and --labels has 2")
 	assertFails(t, quantize(nil, "absent.safetensors"), 1, "or a hub name")
 	assertFails(t, quantize([]string{"XDG_CACHE_HOME=" + t.TempDir(), "HF_ENDPOINT=http://" + testkit.FreeAddress(t)}, weights), 1, "HF_ENDPOINT")
 	interrupted := quantize(nil, weights)

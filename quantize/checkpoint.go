@@ -39,8 +39,8 @@ type timmConfig struct {
 }
 
 // Read returns the float graph of a timm ResNet, with its labels and recipe. location is a safetensors file
-// with its config.json beside it, a folder with both, or a name on the hub.
-func Read(ctx context.Context, location string, client hub.Client, log *slog.Logger) (*models.Graph, error) {
+// with its config.json beside it, a folder with both, or a name on the hub. labels, if given, replace the config's.
+func Read(ctx context.Context, location string, labels []string, client hub.Client, log *slog.Logger) (*models.Graph, error) {
 	origin, read, err := locate(ctx, location, client)
 	if err != nil {
 		return nil, err
@@ -51,6 +51,11 @@ func Read(ctx context.Context, location string, client hub.Client, log *slog.Log
 	}
 	g.Card.Origin = origin
 	classes := g.Outputs[0].Len()
+	if labels != nil {
+		if g.Card.Labels = labels; len(labels) != classes {
+			return nil, fmt.Errorf("%s has %d classes, and --labels has %d names: look for a header, a background class or a missing line", location, classes, len(labels))
+		}
+	}
 	if g.Card.Labels == nil && classes == imageNetClasses {
 		log.Info("the config names no classes: assuming ImageNet's", "from", imageNetNamesFrom)
 		if g.Card.Labels, err = imageNetNames(ctx, client); err != nil {
@@ -58,7 +63,7 @@ func Read(ctx context.Context, location string, client hub.Client, log *slog.Log
 		}
 	}
 	if len(g.Card.Labels) != classes {
-		return nil, fmt.Errorf("%s: the weights have %d classes, and label_names in %s lists %d: name each class there, in order",
+		return nil, fmt.Errorf("%s: the weights have %d classes, and label_names in %s lists %d: name each class there, in order, or use --labels",
 			location, classes, configFile, len(g.Card.Labels))
 	}
 	return g, nil

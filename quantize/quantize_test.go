@@ -45,7 +45,7 @@ func logits(t *testing.T, j Job, g *models.Graph, picture []byte) []float32 {
 func TestFloatGraphMatchesTimm(t *testing.T) {
 	client, err := hub.FromEnvironment()
 	require.NoError(t, err)
-	g, err := Read(t.Context(), "timm/resnet18.a1_in1k", client, quiet)
+	g, err := Read(t.Context(), "timm/resnet18.a1_in1k", nil, client, quiet)
 	require.NoError(t, err)
 	assert.Equal(t, "beagle", g.Card.Labels[162])
 
@@ -131,7 +131,7 @@ func (c checkpoint) save(t *testing.T) string {
 
 func (c checkpoint) job(t *testing.T) Job {
 	t.Helper()
-	g, err := Read(t.Context(), c.save(t), hub.Client{}, quiet)
+	g, err := Read(t.Context(), c.save(t), nil, hub.Client{}, quiet)
 	require.NoError(t, err)
 	return newJob(t, g)
 }
@@ -205,12 +205,12 @@ func TestBadCheckpointsAreNamed(t *testing.T) {
 	} {
 		c := newCheckpoint(64, 64)
 		spoil(&c)
-		_, err := Read(t.Context(), c.save(t), hub.Client{}, quiet)
+		_, err := Read(t.Context(), c.save(t), nil, hub.Client{}, quiet)
 		assert.ErrorContains(t, err, want)
 	}
 
 	path := filepath.Join(newCheckpoint(64, 64).save(t), weightsFile)
 	require.NoError(t, os.Truncate(path, 9000))
-	_, err := Read(t.Context(), path, hub.Client{}, quiet)
+	_, err := Read(t.Context(), path, nil, hub.Client{}, quiet)
 	assert.ErrorContains(t, err, "cut off")
 }

@@ -23,6 +23,7 @@ type quantizeCommand struct {
 	Weights   string     `arg:"" help:"A hub name such as timm/resnet18.a1_in1k, or a .safetensors file or its folder, with timm's config.json."`
 	Output    string     `help:"The .tflite file to write." placeholder:"FILE" required:"" short:"o"`
 	Calibrate string     `help:"Calibrate on the photos in this folder. Default: generated pictures." placeholder:"DIR"`
+	Labels    string     `help:"The class names, one on each line. Default: those in the config." placeholder:"FILE"`
 	Precision string     `default:"int8" enum:"int8,fp32" help:"int8, or fp32 for a reference to compare with."`
 	Fit       models.Fit `default:"stretch" help:"How photos take the model's shape: stretch (as camera frames do), pad or crop:0.875."`
 }
@@ -43,7 +44,12 @@ func (c quantizeCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var photos []string
+	var labels, photos []string
+	if c.Labels != "" {
+		if labels, err = dataset.Labels(c.Labels); err != nil {
+			return err
+		}
+	}
 	if c.Calibrate != "" {
 		if photos, err = dataset.Photos(c.Calibrate); err != nil {
 			return err
@@ -66,7 +72,7 @@ func (c quantizeCommand) Run(ctx context.Context) error {
 	client.Progress = func(name string, size int64) io.WriteCloser {
 		return progress("fetching "+name, size, progressbar.OptionShowBytes(true))
 	}
-	if job.Float, err = quantize.Read(ctx, c.Weights, client, s.log); err != nil {
+	if job.Float, err = quantize.Read(ctx, c.Weights, labels, client, s.log); err != nil {
 		return err
 	}
 	job.Float.Card.Recipe.Fit = c.Fit

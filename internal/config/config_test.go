@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"edged/camera/wire"
 	"edged/internal/testkit"
 )
 
@@ -29,9 +30,9 @@ func TestTheSampleShowsTheDefaultsAndTheManualEverySetting(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, defaults, uncommented)
 	manual := string(testkit.Read(t, testkit.Path(t, "docs/settings.md")))
-	for _, name := range Names() {
+	for _, name := range Names("MAIN") {
 		assert.Contains(t, sample, "#"+strings.TrimSuffix(name, "_FILE")+"=")
-		assert.Contains(t, manual, "`"+strings.TrimSuffix(name, "_FILE")+"`")
+		assert.Contains(t, manual, "`"+strings.Replace(strings.TrimSuffix(name, "_FILE"), "MAIN", "<NAME>", 1)+"`")
 	}
 }
 
@@ -65,7 +66,7 @@ func TestTheEnvironmentWinsAndIsCleared(t *testing.T) {
 	t.Setenv("EDGED_LISTEN_PASSWORD_FILE", testkit.Write(t, "password", []byte(" pass word\r\n")))
 	s, err := load(t, "EDGED_THRESHOLD=0.1\nEDGED_HOLD=3s\nEDGED_MQTT_LISTEN=:1884")
 	require.NoError(t, err)
-	assert.Equal(t, Fraction(0.9), s.Threshold)
+	assert.Equal(t, Fraction(0.9), s.Threshold.Or(0))
 	assert.Equal(t, Duration(3*time.Second), s.Hold)
 	assert.Equal(t, Rate(time.Second/5), s.FPS)
 	assert.Equal(t, " pass word", s.BrokerInUse().Password)
@@ -82,6 +83,19 @@ func TestBadSettingsNameTheFixAndNoSecret(t *testing.T) {
 		"EDGED_BROKER_PASSWORD=“s3cret”":                             "between two plain ones",
 		"EDGED_FPS=1\nEDGED_FPS=2":                                   "line 2: EDGED_FPS has another value on line 1",
 		"EDGED_FPS=2,5":                                              `EDGED_FPS: "2,5" is not a rate`,
+		"EDGED_HTTP_LISTEN=:8420":                                    "set EDGED_LISTEN_PASSWORD",
+		"EDGED_HTTP_LISTEN=8420":                                     "or off",
+		"EDGED_HTTP_HOSTS=https://me:s3cret@gate":                    "without a scheme or port",
+		"EDGED_OUTBOX_SIZE=64":                                       "give its unit",
+		"EDGED_BROKER=nas\nEDGED_BROKER_CA=ca.pem":                   "would be in plain text",
+		"EDGED_BROKER=mqtts://nas\nEDGED_BROKER_CA=/dev/null":        "holds no certificate",
+		"EDGED_BROKER=mqtts://nas\nEDGED_BROKER_CERT=me.pem":         "EDGED_BROKER_KEY",
+		"EDGED_LISTEN_KEY=me.key":                                    "EDGED_LISTEN_CERT",
+		"EDGED_CAMERA_FRONT_GATE_SORCE=x":                            "did you mean EDGED_CAMERA_FRONT_GATE_SOURCE?",
+		"EDGED_CAMERA_gate_SOURCE=x":                                 "did you mean EDGED_CAMERA_GATE_SOURCE?",
+		"EDGED_CAMERA_GATE_PASSWORD=s3cret":                          "set EDGED_CAMERA_GATE_SOURCE",
+		"EDGED_CAMERA_GATE_SOURCE=x\nEDGED_CAMERA_GATE_FPS=-1":       "EDGED_CAMERA_GATE_FPS: ",
+		"EDGED_CAMERA_MAIN_SOURCE=x\nEDGED_SOURCE=y":                 "remove one",
 		"EDGED_FPS=NaN":                                              "not a rate",
 		"EDGED_THREADS=0":                                            "use 1 to 256",
 		"EDGED_THRESHOLD=80":                                         "from 0 to 1",
@@ -90,8 +104,8 @@ func TestBadSettingsNameTheFixAndNoSecret(t *testing.T) {
 		"EDGED_ACCELERATOR=cuda":                                     "use auto, gpu or cpu",
 		"EDGED_DEVICE=gate/+":                                        "lower-case letters",
 		"EDGED_TOPIC_PREFIX=a//b":                                    "lower-case letters",
-		"EDGED_SOURCE=rtsp://me:s3cret#1@camera/main":                "EDGED_CAMERA_MAIN_PASSWORD",
-		"EDGED_SOURCE=rtsp://me:1@s3cret/2@camera/main":              "EDGED_CAMERA_MAIN_PASSWORD",
+		"EDGED_SOURCE=rtsp://me:s3cret#1@camera/main":                "_PASSWORD",
+		"EDGED_SOURCE=rtsp://me:1@s3cret/2@camera/main":              "_PASSWORD",
 		"EDGED_SOURCE=me:s3cret@camera/main":                         "rtsp://HOST/PATH",
 		"EDGED_SOURCE=camera:554/password=s3cret":                    "rtsp://HOST/PATH",
 		"EDGED_SOURCE=camera/snap.cgi?pwd=s3cret":                    "rtsp://HOST/PATH",
@@ -108,6 +122,24 @@ func TestBadSettingsNameTheFixAndNoSecret(t *testing.T) {
 		_, err := load(t, file)
 		require.ErrorContains(t, err, want, file)
 		assert.NotContains(t, err.Error(), "s3cret")
+	}
+}
+
+func TestNamedCameras(t *testing.T) {
+	const named = "EDGED_FPS=2\nEDGED_CAMERA_FRONT_GATE_SOURCE=rtsp://gate\nEDGED_CAMERA_FRONT_GATE_FPS=0\nEDGED_CAMERA_2_SOURCE=/dev/video2\n"
+	s, err := load(t, named+"EDGED_CAMERA_FRONT_GATE_PASSWORD_FILE="+testkit.Write(t, "password", []byte("s3cret\n")))
+	require.NoError(t, err)
+	require.Equal(t, []string{"2", "front_gate"}, s.CameraNames())
+	assert.Equal(t, Rate(time.Second/2), s.Cameras[0].FPS)
+	assert.Equal(t, Rate(wire.OnlyWhenAsked), s.Cameras[1].FPS)
+	assert.Equal(t, "s3cret", s.Cameras[1].Password)
+	assert.Empty(t, s.Cameras[0].Password)
+
+	for file, want := range map[string][]string{"": {"main"}, named + "EDGED_SOURCE=/dev/video0": {"2", "front_gate", "main"}} {
+		s, err = load(t, file)
+		require.NoError(t, err)
+		assert.Equal(t, want, s.CameraNames())
+		assert.Equal(t, "/dev/video0", s.Cameras[len(want)-1].Source.String())
 	}
 }
 

@@ -12,25 +12,15 @@ const stuckAfter = 30 * time.Second
 // classify gives the zones their turns, until ctx ends or a model fails on the CPU.
 func (d *Daemon) classify(ctx context.Context) error {
 	for ctx.Err() == nil {
-		z, c, m := d.takeTurn()
-		if z == nil {
-			d.closeRetired()
+		d.closeRetired()
+		if z, c, m := d.takeTurn(); z == nil {
 			select {
 			case <-d.work:
 			case <-ctx.Done():
 			}
-			continue
-		}
-		ranking, err := m.classifier.Classify(c.RGB)
-		if err != nil {
+		} else if err := d.finishTurn(z, c, m); err != nil {
 			return err
 		}
-		d.mu.Lock()
-		if d.busySince = (time.Time{}); z.box == c.Box {
-			z.conclude(c, ranking)
-		}
-		d.mu.Unlock()
-		d.closeRetired()
 	}
 	return context.Cause(ctx)
 }
@@ -45,6 +35,16 @@ func (d *Daemon) takeTurn() (*zone, crop, *model) {
 	d.queue, z.crop, d.busySince = slices.Delete(d.queue, 0, 1), nil, time.Now()
 	signal(z.view.taken)
 	return z, c, z.model
+}
+
+func (d *Daemon) finishTurn(z *zone, c crop, m *model) error {
+	ranking, err := m.classifier.Classify(c.RGB)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.busySince = (time.Time{}); err == nil && z.box == c.Box {
+		z.conclude(c, ranking)
+	}
+	return err
 }
 
 func (d *Daemon) closeRetired() {

@@ -58,3 +58,15 @@ func TestClasses(t *testing.T) {
 		assert.Equal(t, want == nil, err != nil, class)
 	}
 }
+
+func TestLabelListsAsPeopleSaveThem(t *testing.T) {
+	for _, content := range []string{"gate open\nit's shut\n", "\ufeff\r\n\"gate open\" \r\n\r\n'it''s shut'"} {
+		labels, err := Labels(testkit.Write(t, "labels.txt", []byte(content)))
+		require.NoError(t, err)
+		assert.Equal(t, []string{"gate open", "it's shut"}, labels)
+	}
+	for _, content := range []string{"a\n1\topen\n", "a\nunavailable", "a\nge\xf6ffnet\n"} {
+		_, err := Labels(testkit.Write(t, "labels.txt", []byte(content)))
+		assert.ErrorContains(t, err, "line 2")
+	}
+}

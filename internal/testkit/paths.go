@@ -106,3 +106,11 @@ func Read(t testing.TB, path string) []byte {
 	require.NoError(t, err)
 	return data
 }
+
+// PrivateMounts returns the start of a command that may mount file systems, which only it sees.
+func PrivateMounts(t testing.TB) []string {
+	t.Helper()
+	command := []string{"unshare", "--map-root-user", "--mount"}
+	need(t, exec.CommandContext(t.Context(), command[0], append(command[1:], "true")...).Run())
+	return command
+}

@@ -3,22 +3,33 @@ package testkit
 import (
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-// FreeAddress returns a loopback address on which nothing listens.
+var portsTried atomic.Int32
+
+// FreeAddress returns a loopback address on which nothing listens. Its port is below those that the kernel
+// gives to outgoing connections, and is not handed out twice, so it stays free while its server is down.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	const first, count = 10_000, 20_000
+	for range count {
+		address := fmt.Sprint("127.0.0.1:", first+(os.Getpid()*499+int(portsTried.Add(1)))%count)
+		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address); err == nil {
+			require.NoError(t, listener.Close())
+			return address
+		}
+	}
+	require.FailNow(t, "no port is free")
+	return ""
 }
 
 // Port returns an address's port.
@@ -36,12 +47,19 @@ func AwaitListener(t testing.TB, address string) {
 // Mosquitto starts a broker. If login has a user name and a password, it admits only those.
 func Mosquitto(t testing.TB, address string, login ...string) *Process {
 	t.Helper()
-	settings := fmt.Sprintf("user root\nlistener %s 127.0.0.1\nallow_anonymous %t\n", Port(address), login == nil)
+	settings := fmt.Sprintf("allow_anonymous %t\n", login == nil)
 	if login != nil {
 		passwords := filepath.Join(t.TempDir(), "passwords")
 		Run(t, nil, "mosquitto_passwd", append([]string{"-c", "-b", passwords}, login...)...)
 		settings += "password_file " + passwords + "\n"
 	}
+	return MosquittoWith(t, address, settings)
+}
+
+// MosquittoWith starts a broker with further settings, which begin with those of its listener.
+func MosquittoWith(t testing.TB, address, settings string) *Process {
+	t.Helper()
+	settings = fmt.Sprintf("user root\nlistener %s 127.0.0.1\n%s", Port(address), settings)
 	p := Start(t, nil, "mosquitto", "-c", Write(t, "mosquitto.conf", []byte(settings)))
 	AwaitListener(t, address)
 	return p

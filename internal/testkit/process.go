@@ -94,10 +94,16 @@ func (p *Process) CPUTime() time.Duration {
 	return p.command.ProcessState.UserTime() + p.command.ProcessState.SystemTime()
 }
 
+// Signal sends a signal.
+func (p *Process) Signal(signal syscall.Signal) {
+	p.t.Helper()
+	require.NoError(p.t, p.command.Process.Signal(signal))
+}
+
 // Stop sends a signal and waits.
 func (p *Process) Stop(signal syscall.Signal) int {
 	p.t.Helper()
-	require.NoError(p.t, p.command.Process.Signal(signal))
+	p.Signal(signal)
 	select {
 	case <-p.ended:
 	case <-time.After(Patience):

@@ -1,0 +1,136 @@
+package daemon
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"edged/camera/wire"
+	"edged/infer"
+	"edged/internal/api"
+	"edged/internal/config"
+	"edged/internal/store"
+	"edged/internal/testkit"
+	"edged/internal/testkit/colours"
+	"edged/publish"
+	"edged/publish/outbox"
+)
+
+// stepped is a daemon that is not running, so that a test can be its workers, its classifier and its clock.
+// What can be shown in real time is in e2e.
+type stepped struct {
+	*Daemon
+	t   *testing.T
+	fed int
+}
+
+// newStepped has the camera busy, with three zones, and calm, with one.
+func newStepped(t *testing.T) *stepped {
+	t.Helper()
+	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
+	zones := "zones:\n"
+	for _, name := range []string{"a", "b", "c"} {
+		zones += fmt.Sprintf("- {name: %s, camera: busy, box: [0, 0, 1, 1]}\n", name)
+	}
+	testkit.WriteIn(t, dir, "zones.yaml", []byte(zones))
+	s, events := &stepped{t: t}, outbox.Open(dir+"/outbox", 1<<20, log)
+	s.Daemon = New(Parts{
+		Settings: config.Settings{
+			Cameras: []config.Camera{{Name: "busy"}, {Name: "calm"}}, Threads: 1, SkipUnchanged: true,
+			Model: testkit.WriteIn(t, dir, "colours.tflite", colours.Model(t)),
+		},
+		State: store.Dir(dir), Engine: infer.Engine{RuntimeDir: testkit.Built(t).Runtime(), Accelerator: infer.CPU},
+		Publisher: publish.NewPublisher(publish.Options{Outbox: events, Remember: func(publish.Announced) {}}),
+		Outbox:    events, Memory: store.OpenMemory(dir, log), Log: log,
+		Problems: func() []string { return nil }, Progress: func() { s.fed++ },
+	})
+	require.NoError(t, s.Load(t.Context()))
+	return s
+}
+
+// frame delivers a crop for each of a camera's zones.
+func (s *stepped) frame(camera string, captured time.Time) {
+	reply := wire.Reply{Captured: captured}
+	for _, box := range s.view(camera).plan().Boxes {
+		reply.Crops = append(reply.Crops, wire.Crop{Box: box.ID, RGB: bytes.Repeat([]byte{255, 0, 0}, colours.Side*colours.Side)})
+	}
+	s.view(camera).see(s.t.Context(), reply)
+}
+
+func (s *stepped) turn() (zone string, captured time.Time) {
+	z, c, m := s.takeTurn()
+	require.NoError(s.t, s.finishTurn(z, c, m))
+	return z.ZoneID.Zone, c.captured
+}
+
+func TestZonesTakeFairTurnsWithTheirNewestCrop(t *testing.T) {
+	s, turns := newStepped(t), ""
+	assert.Len(t, s.models, 1, "zones share a model")
+	for range 12 {
+		now := time.Now()
+		for range 5 {
+			s.frame("busy", now)
+		}
+		s.frame("calm", now)
+		zone, captured := s.turn()
+		assert.Equal(t, now, captured)
+		turns += zone + " "
+	}
+	assert.Equal(t, strings.Repeat("a b c all ", 3), turns)
+	assert.Positive(t, s.Health().Cameras[0].DroppedFrames)
+	assert.True(t, s.view("busy").plan().Boxes[0].Always, "a crop that waits is renewed even if nothing changes")
+}
+
+func TestALateLabelIsWithdrawnAndAStuckModelStarvesTheWatchdog(t *testing.T) {
+	s := newStepped(t)
+	label := func() string { return s.Health().Cameras[1].Zones[0].Label }
+	s.frame("calm", time.Now())
+	s.turn()
+	s.tick(time.Now().Add(time.Hour))
+	assert.Equal(t, "red", label(), "nothing is due")
+	assert.Equal(t, 1, s.fed, "neither an idle daemon nor one whose camera and broker are away is stuck")
+
+	s.frame("calm", time.Now())
+	z, c, m := s.takeTurn()
+	s.tick(time.Now().Add(lateAfter - time.Second))
+	assert.Equal(t, "red", label())
+	s.tick(time.Now().Add(lateAfter + time.Second))
+	assert.Equal(t, api.Unavailable, label())
+	assert.Contains(t, fmt.Sprint(s.Health().Problems), "calm/all is over a minute late")
+	assert.Equal(t, 1, s.fed)
+
+	require.NoError(t, s.finishTurn(z, c, m))
+	s.tick(time.Now())
+	assert.Equal(t, "red", label())
+	assert.Equal(t, 2, s.fed)
+}
+
+func TestAResultThatComesAfterItsCameraFailedIsVoid(t *testing.T) {
+	s := newStepped(t)
+	s.frame("calm", time.Now())
+	z, c, m := s.takeTurn()
+	require.NoError(t, s.Command("calm", []byte("pause")))
+	require.NoError(t, s.finishTurn(z, c, m))
+	assert.Equal(t, api.Unavailable, s.Health().Cameras[1].Zones[0].Label)
+}
+
+func TestCommandsAsPeopleSendThem(t *testing.T) {
+	for payload, want := range map[string]string{
+		"look": `^look "\w+"$`, " PAUSE\n": "^pause ", `"resume"`: "^resume ",
+		`{"command":"look","id":"a\"b"}`: `^look "a\\"b"$`, `{"id": 12345678901234567890, "command": "look"}`: "^look 12345678901234567890$",
+	} {
+		c, err := parseCommand([]byte(payload))
+		require.NoError(t, err)
+		assert.Regexp(t, want, fmt.Sprintf("%s %s", c.Command, c.ID))
+	}
+	for _, payload := range []string{"stop", "{", `{"command":"look","id":{}}`, "look" + strings.Repeat(" ", maxCommandBytes)} {
+		_, err := parseCommand([]byte(payload))
+		assert.Error(t, err, payload)
+	}
+}
