@@ -12,13 +12,21 @@ const topCount = 5
 
 // checkOutputs wants one output, with a logit for each label.
 func (m *Model) checkOutputs() error {
-	if labels := len(m.Card.Labels); len(m.Outputs) != 1 || m.Outputs[0].Len() != labels {
+	if labels := len(m.Card.Labels); labels == 0 || len(m.Outputs) != 1 || m.Outputs[0].Len() != m.Card.Logits() {
 		return fmt.Errorf("%w %s: its outputs do not match its %d labels; make it again with `edged quantize`", ErrBadModel, m.Name, labels)
 	}
 	return nil
 }
 
-// rank turns the outputs of one run into labels.
+func (m *Model) label(index int) string {
+	if index == len(m.Card.Labels) {
+		return api.Unknown
+	}
+	return m.Card.Labels[index]
+}
+
+// rank turns the outputs of one run into labels. The confidence is always that of the best class, so it is under a half
+// when the label is unknown: such a picture counts as doubt, and not as a sure answer.
 func (m *Model) rank(outputs [][]float32) (api.Ranking, error) {
 	logits := outputs[0]
 	highest, total := slices.Max(logits), 0.0
@@ -31,7 +39,7 @@ func (m *Model) rank(outputs [][]float32) (api.Ranking, error) {
 			place--
 		}
 		if place < topCount {
-			score := api.Score{Index: index, Label: m.Card.Labels[index], Confidence: float32(weight)}
+			score := api.Score{Index: index, Label: m.label(index), Confidence: float32(weight)}
 			top = slices.Insert(top, place, score)[:min(len(top)+1, topCount)]
 		}
 	}
@@ -41,5 +49,6 @@ func (m *Model) rank(outputs [][]float32) (api.Ranking, error) {
 	for i := range top {
 		top[i].Confidence /= float32(total)
 	}
-	return api.Ranking{Label: top[0].Label, Confidence: top[0].Confidence, Top: top}, nil
+	best := slices.IndexFunc(top, func(score api.Score) bool { return score.Index < len(m.Card.Labels) })
+	return api.Ranking{Label: top[0].Label, Confidence: top[best].Confidence, Top: top}, nil
 }

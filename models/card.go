@@ -9,16 +9,26 @@ import (
 )
 
 // The card is JSON in the .tflite metadata entry of this name.
-const (
-	cardEntry   = "edged"
-	cardVersion = 1
-)
+const cardEntry = "edged"
+
+// Format 2 added HasUnknown. A model without it is written as format 1, which older programs read.
+const firstFormat, newestFormat = 1, 2
 
 // Card is what a model says about itself: how to feed it and what its outputs mean.
 type Card struct {
 	Origin string   `json:"origin"`
 	Recipe Recipe   `json:"recipe"`
 	Labels []string `json:"labels"`
+	// HasUnknown says that one more logit follows those of the labels, for a picture that is none of them.
+	HasUnknown bool `json:"has_unknown,omitempty"`
+}
+
+// Logits returns the length of the model's output.
+func (c Card) Logits() int {
+	if c.HasUnknown {
+		return len(c.Labels) + 1
+	}
+	return len(c.Labels)
 }
 
 // Recipe turns a picture into a model's input: (RGB / 255 - Mean) / Std, at the input tensor's size.
@@ -67,11 +77,19 @@ type storedCard struct {
 	Card
 }
 
+func encodeCard(card Card) ([]byte, error) {
+	stored := storedCard{Version: firstFormat, Card: card}
+	if card.HasUnknown {
+		stored.Version = newestFormat
+	}
+	return json.Marshal(stored)
+}
+
 func decodeCard(data []byte) (Card, error) {
 	var stored storedCard
 	err := json.Unmarshal(data, &stored)
-	if stored.Version > cardVersion {
-		return Card{}, fmt.Errorf("its format is version %d, and this edged reads up to %d: upgrade edged", stored.Version, cardVersion)
+	if stored.Version > newestFormat {
+		return Card{}, fmt.Errorf("its format is version %d, and this edged reads up to %d: upgrade edged", stored.Version, newestFormat)
 	}
 	if err != nil {
 		return Card{}, fmt.Errorf("%w: its labels and recipe are unreadable: %w", errDamaged, err)

@@ -1,7 +1,6 @@
 package models
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -18,7 +17,7 @@ type encoder struct {
 
 // Encode returns the graph as a .tflite file. Equal graphs give equal bytes.
 func (g *Graph) Encode() ([]byte, error) {
-	card, err := json.Marshal(storedCard{Version: cardVersion, Card: g.Card})
+	card, err := encodeCard(g.Card)
 	if err != nil {
 		return nil, fmt.Errorf("writing labels and recipe: %w", err)
 	}
@@ -109,6 +108,9 @@ func (e *encoder) options(op *Op, schema opSchema) offset {
 		if op.ReLU {
 			e.PrependByteSlot(slot, activationReLU, 0)
 		}
+	}
+	for _, slot := range schema.alwaysSet {
+		e.PrependBoolSlot(slot, true, false)
 	}
 	return e.EndObject()
 }

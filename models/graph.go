@@ -33,6 +33,9 @@ const (
 	Mean         Kind = "mean"           // activation, axes
 	SpaceToDepth Kind = "space-to-depth" // activation; moves each square of Window pixels a side into channels
 	Dequantize   Kind = "dequantize"     // activation
+	Mul          Kind = "mul"            // two activations; the second may be a single value
+	Rsqrt        Kind = "rsqrt"          // activation; one over its square root
+	Max          Kind = "max"            // activation, axes; keeps those axes, with a length of one
 	BatchNorm    Kind = "batch-norm"     // activation, scale, shift; must be folded before Encode
 )
 

@@ -41,6 +41,33 @@ func TestFormat1Opens(t *testing.T) {
 	assert.Equal(t, small(), g)
 }
 
+// taught is the graph in testdata/format2.tflite, which must never be rewritten either.
+func taught() *Graph {
+	g := small()
+	g.Card.Labels, g.Card.HasUnknown = []string{"open"}, true
+	add := func(kind Kind, channels int, inputs ...*Tensor) *Tensor {
+		output := &Tensor{Name: string(kind), Shape: []int{1, 1, 1, channels}}
+		g.Ops, g.Outputs = append(g.Ops, &Op{Kind: kind, Inputs: inputs, Output: output}), []*Tensor{output}
+		return output
+	}
+	x := add(Dequantize, 2, g.Outputs[0])
+	add(Mul, 2, x, add(Rsqrt, 1, add(Max, 1, x, Constant("axes", []int{1}, []int32{3}))))
+	return g
+}
+
+func TestFormat2Opens(t *testing.T) {
+	data, err := os.ReadFile("testdata/format2.tflite")
+	require.NoError(t, err)
+	g, err := Decode(data)
+	require.NoError(t, err)
+	assert.Equal(t, taught(), g)
+}
+
+func TestAModelIsWrittenInTheOldestFormatThatHoldsIt(t *testing.T) {
+	assert.Contains(t, string(encode(t, small())), `"version":1`)
+	assert.Contains(t, string(encode(t, taught())), `"version":2`)
+}
+
 func TestAnyGraphSurvivesARoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := small()
@@ -77,7 +104,7 @@ func TestACutOffFileIsRefused(t *testing.T) {
 }
 
 func TestANewerFormatAsksForAnUpgrade(t *testing.T) {
-	_, err := Decode(bytes.Replace(encode(t, small()), []byte(`"version":1`), []byte(`"version":2`), 1))
+	_, err := Decode(bytes.Replace(encode(t, small()), []byte(`"version":1`), []byte(`"version":3`), 1))
 	assert.ErrorContains(t, err, "upgrade edged")
 }
 

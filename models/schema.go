@@ -41,6 +41,8 @@ type opSchema struct {
 	optionsType byte
 
 	padding, stride, window, activation []int
+	// alwaysSet has the flags that are true in every such operation.
+	alwaysSet []int
 }
 
 var opSchemas = []opSchema{
@@ -55,4 +57,7 @@ var opSchemas = []opSchema{
 	{kind: Mean, code: 40, int8Version: 2, optionsType: 27},
 	{kind: SpaceToDepth, code: 26, int8Version: 2, optionsType: 19, window: []int{0}},
 	{kind: Dequantize, code: 6, int8Version: 2, optionsType: 38},
+	{kind: Mul, code: 18, int8Version: 2, optionsType: 21, activation: []int{0}},
+	{kind: Rsqrt, code: 76, int8Version: 2},
+	{kind: Max, code: 82, int8Version: 2, optionsType: 27, alwaysSet: []int{0}},
 }
