@@ -58,6 +58,11 @@ linters:
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
           allow: [edged/quantize/, edged/infer, edged/models, edged/internal/api, edged/internal/text]
+        teach:
+          files: ['${base-path}/internal/teach/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/camera$, edged/camera/wire, edged/infer$, edged/infer/litert, edged/models, edged/internal/api, edged/internal/dataset]
         users-of-the-parts:
           files: ['${base-path}/internal/daemon/**', '${base-path}/internal/batch/**', '${base-path}/internal/config/**', '!$test']
           list-mode: lax

@@ -19,6 +19,7 @@ type commands struct {
 	Listen   listenCommand   `cmd:"" help:"Print labels from the broker, for one device or a fleet."`
 	Classify classifyCommand `cmd:"" help:"Classify photos, folders and videos."`
 	Quantize quantizeCommand `cmd:"" help:"Turn full-precision weights into one int8 .tflite model."`
+	Teach    teachCommand    `cmd:"" help:"Make a model of your own classes from a folder of photos for each."`
 	Eval     evalCommand     `cmd:"" help:"Measure a model's accuracy, or its agreement with another."`
 	Bench    benchCommand    `cmd:"" help:"Measure a model's load time, latency and memory on each accelerator."`
 	Trial    trialCommand    `cmd:"" hidden:""`
