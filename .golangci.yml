@@ -33,8 +33,8 @@ linters:
           files: ['${base-path}/models/**', '${base-path}/internal/api/**', '${base-path}/internal/text/**', '${base-path}/internal/retry/**', '${base-path}/internal/layout/**', '${base-path}/systemd/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-        dataset-and-access:
-          files: ['${base-path}/internal/dataset/**', '${base-path}/internal/access/**', '!$test']
+        twigs:
+          files: ['${base-path}/internal/dataset/**', '${base-path}/internal/access/**', '${base-path}/internal/gallery/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
           allow: [edged/internal/api, edged/internal/text]
@@ -67,12 +67,12 @@ linters:
           files: ['${base-path}/internal/daemon/**', '${base-path}/internal/batch/**', '${base-path}/internal/config/**', '${base-path}/internal/store/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/camera$, edged/camera/wire, edged/infer$, edged/models, edged/publish, edged/internal/access, edged/internal/api, edged/internal/config, edged/internal/dataset, edged/internal/retry, edged/internal/store, edged/internal/text, edged/internal/watch]
+          allow: [edged/camera$, edged/camera/wire, edged/infer$, edged/models, edged/publish, edged/internal/access, edged/internal/api, edged/internal/config, edged/internal/dataset, edged/internal/gallery, edged/internal/retry, edged/internal/store, edged/internal/text, edged/internal/watch]
         web:
-          files: ['${base-path}/internal/web/**', '!$test']
+          files: ['${base-path}/internal/web/**', '${base-path}/internal/workshop/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/infer$, edged/internal/access, edged/internal/api, edged/internal/daemon, edged/internal/store]
+          allow: [edged/infer$, edged/internal/access, edged/internal/api, edged/internal/daemon, edged/internal/gallery, edged/internal/store, edged/internal/workshop]
         cgo-only-in-the-worker:
           files: ['!${base-path}/camera/worker/**', '!${base-path}/cmd/edged-camera/**']
           deny:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
 
 	"edged/infer"
@@ -46,4 +47,11 @@ func (gpuCommand) Run() error {
 
 func gpuChild() *exec.Cmd {
 	return &exec.Cmd{Path: "/proc/self/exe", Args: []string{os.Args[0], "gpu"}}
+}
+
+func (s setup) teachChild(ctx context.Context, examples, output string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "/proc/self/exe", "teach", "--json", "--output="+output, "--", examples)
+	command.Env = append(os.Environ(), fmt.Sprint("EDGED_THREADS=", s.Threads))
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return command
 }

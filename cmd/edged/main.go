@@ -25,6 +25,7 @@ type commands struct {
 	Teach    teachCommand    `cmd:"" help:"Make a model of your own classes from a folder of photos for each."`
 	Eval     evalCommand     `cmd:"" help:"Measure a model's accuracy, or its agreement with another."`
 	Bench    benchCommand    `cmd:"" help:"Measure a model's load time, latency and memory on each accelerator."`
+	Model    modelCommands   `cmd:"" help:"Swap a zone's model in the running daemon."`
 	Trial    trialCommand    `cmd:"" hidden:""`
 	GPU      gpuCommand      `cmd:"" hidden:""`
 }

@@ -10,9 +10,11 @@ import (
 	"syscall"
 
 	"edged/infer"
+	"edged/internal/api"
 	"edged/internal/daemon"
 	"edged/internal/store"
 	"edged/internal/web"
+	"edged/internal/workshop"
 	"edged/publish"
 	"edged/publish/outbox"
 	"edged/systemd"
@@ -50,7 +52,7 @@ func (c runCommand) Run(ctx context.Context) error {
 		}
 	}
 	if s.HTTPListen != "" {
-		servers.startPage(web.Server{Daemon: d, Access: s.Access(), Hosts: s.pageHosts()})
+		servers.startPage(web.Server{Workshop: &workshop.Workshop{Daemon: d, TeachCommand: s.teachChild}, Access: s.Access(), Hosts: s.pageHosts()})
 	}
 	s.log.Info("publishing", "topics", topics.All(), "cameras", s.CameraNames(), "state", s.stateDir())
 	// Ready does not wait for a camera or the broker: either may be late for hours.
@@ -63,7 +65,7 @@ func (c runCommand) Run(ctx context.Context) error {
 
 // asWrongSetting marks the failures to load that a restart would only repeat.
 func asWrongSetting(err error) error {
-	if errors.Is(err, infer.ErrBadModel) || errors.Is(err, infer.ErrNoGPU) || errors.Is(err, store.ErrBadZones) {
+	if errors.Is(err, infer.ErrBadModel) || errors.Is(err, infer.ErrNoGPU) || errors.Is(err, api.ErrInvalid) {
 		return usageError{err}
 	}
 	return err

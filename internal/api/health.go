@@ -22,6 +22,8 @@ type CameraHealth struct {
 	Name   string `json:"name"`
 	Source string `json:"source"`
 	Status string `json:"status"`
+	// OnlyWhenAsked is set for a rate of 0.
+	OnlyWhenAsked bool `json:"only_when_asked,omitempty"`
 	// Failures counts the attempts that ended, and DroppedFrames the frames that were due and gave way to newer ones.
 	Failures      uint64       `json:"failures"`
 	DroppedFrames uint64       `json:"dropped_frames"`
@@ -30,8 +32,12 @@ type CameraHealth struct {
 
 // ZoneHealth tells of one zone.
 type ZoneHealth struct {
-	Name string `json:"name"`
+	Name  string `json:"name"`
+	Title string `json:"title,omitempty"`
+	Box   Box    `json:"box"`
 	State
+	// Seen is the last result's label and confidence, while the camera is online.
+	Seen  *Seen  `json:"seen,omitempty"`
 	Model string `json:"model"`
 	// Topic is that of the steady label.
 	Topic           string `json:"topic"`
@@ -39,6 +45,12 @@ type ZoneHealth struct {
 	Events          uint64 `json:"events"`
 	// LatencyMS is the last result's.
 	LatencyMS float64 `json:"latency_ms"`
+}
+
+// Seen is the gist of a result.
+type Seen struct {
+	Label      string  `json:"label"`
+	Confidence float32 `json:"confidence"`
 }
 
 // ModelHealth says where a model runs, and why.

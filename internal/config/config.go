@@ -34,8 +34,8 @@ type Settings struct {
 	Accelerator infer.Accelerator `default:"auto"`
 	Threads     Threads
 
-	SkipUnchanged Switch `default:"true" split_words:"true"`
-	Threshold     Optional[Fraction, *Fraction]
+	SkipUnchanged Switch   `default:"true" split_words:"true"`
+	Threshold     Fraction `default:"0.5"`
 	Hold          Duration `default:"1s"`
 	HoldUnknown   Duration `default:"5s"   split_words:"true"`
 

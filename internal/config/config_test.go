@@ -66,7 +66,7 @@ func TestTheEnvironmentWinsAndIsCleared(t *testing.T) {
 	t.Setenv("EDGED_LISTEN_PASSWORD_FILE", testkit.Write(t, "password", []byte(" pass word\r\n")))
 	s, err := load(t, "EDGED_THRESHOLD=0.1\nEDGED_HOLD=3s\nEDGED_MQTT_LISTEN=:1884")
 	require.NoError(t, err)
-	assert.Equal(t, Fraction(0.9), s.Threshold.Or(0))
+	assert.Equal(t, Fraction(0.9), s.Threshold)
 	assert.Equal(t, Duration(3*time.Second), s.Hold)
 	assert.Equal(t, Rate(time.Second/5), s.FPS)
 	assert.Equal(t, " pass word", s.BrokerInUse().Password)

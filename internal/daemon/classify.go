@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"edged/internal/gallery"
 )
 
 // stuckAfter is how long one classification may take. A GPU that hangs has given way to the CPU by then.
@@ -39,10 +41,14 @@ func (d *Daemon) takeTurn() (*zone, crop, *model) {
 
 func (d *Daemon) finishTurn(z *zone, c crop, m *model) error {
 	ranking, err := m.classifier.Classify(c.RGB)
+	var seen gallery.Sighting
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	if d.busySince = (time.Time{}); err == nil && z.box == c.Box {
-		z.conclude(c, ranking)
+		seen = z.conclude(c, ranking)
+	}
+	d.mu.Unlock()
+	if seen.RGB != nil && d.Settings.HTTPListen != "" {
+		d.Gallery.Add(seen)
 	}
 	return err
 }

@@ -22,9 +22,6 @@ const (
 	maxLooks = 1000
 )
 
-// ErrNotFound marks a camera or zone that does not exist.
-var ErrNotFound = errors.New("there is no such camera or zone")
-
 // look is a request that awaits a zone's answer.
 type look struct {
 	number int
@@ -64,25 +61,17 @@ func (d *Daemon) obey(camera string, payload []byte) {
 func (d *Daemon) Command(camera string, payload []byte) error {
 	c, err := parseCommand(payload)
 	if err != nil {
-		return err
+		return api.Mark(api.ErrInvalid, err)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	v := d.view(camera)
-	switch {
-	case v == nil:
-		return ErrNotFound
+	switch v, err := d.view(camera); {
+	case err != nil:
+		return err
 	case c.Command == api.Look:
 		v.look(c.ID)
 	case v.paused != (c.Command == api.Pause) && !d.stopped:
 		v.togglePause()
-	}
-	return nil
-}
-
-func (d *Daemon) view(name string) *view {
-	if i := slices.IndexFunc(d.views, func(v *view) bool { return v.Name == name }); i >= 0 {
-		return d.views[i]
 	}
 	return nil
 }

@@ -4,7 +4,10 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,7 +15,9 @@ import (
 
 	"edged/camera"
 	"edged/infer"
+	"edged/internal/api"
 	"edged/internal/config"
+	"edged/internal/gallery"
 	"edged/internal/store"
 	"edged/publish"
 	"edged/publish/outbox"
@@ -42,6 +47,8 @@ type Parts struct {
 // Daemon is everything that runs. Its methods are safe for concurrent use.
 type Daemon struct {
 	Parts
+	Gallery gallery.Gallery
+
 	started time.Time
 	// loading admits one Load at a time.
 	loading sync.Mutex
@@ -148,6 +155,24 @@ func (d *Daemon) stop() {
 		d.Log.Info("stopped", "camera", c.Name, "classified", classified, "dropped_frames", c.DroppedFrames,
 			"unsent_results", health.Broker.Dropped, "waiting_events", health.Outbox.Backlog)
 	}
+}
+
+func (d *Daemon) view(name string) (*view, error) {
+	if i := slices.IndexFunc(d.views, func(v *view) bool { return v.Name == name }); i >= 0 {
+		return d.views[i], nil
+	}
+	return nil, api.Mark(api.ErrNotFound, fmt.Errorf("there is no camera %q, only %s", name, strings.Join(d.Settings.CameraNames(), ", ")))
+}
+
+func (d *Daemon) zone(id api.ZoneID) (*zone, error) {
+	v, err := d.view(id.Camera)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(v.zones, func(z *zone) bool { return z.ZoneID == id }); i >= 0 {
+		return v.zones[i], nil
+	}
+	return nil, api.Mark(api.ErrNotFound, fmt.Errorf("camera %s has no zone %q: `edged status` lists them", id.Camera, id.Zone))
 }
 
 func signal(c chan<- struct{}) {

@@ -30,6 +30,8 @@ type stepped struct {
 	fed int
 }
 
+const busy, calm = 0, 1
+
 // newStepped has the camera busy, with three zones, and calm, with one.
 func newStepped(t *testing.T) *stepped {
 	t.Helper()
@@ -55,12 +57,12 @@ func newStepped(t *testing.T) *stepped {
 }
 
 // frame delivers a crop for each of a camera's zones.
-func (s *stepped) frame(camera string, captured time.Time) {
+func (s *stepped) frame(camera int, captured time.Time) {
 	reply := wire.Reply{Captured: captured}
-	for _, box := range s.view(camera).plan().Boxes {
+	for _, box := range s.views[camera].plan().Boxes {
 		reply.Crops = append(reply.Crops, wire.Crop{Box: box.ID, RGB: bytes.Repeat([]byte{255, 0, 0}, colours.Side*colours.Side)})
 	}
-	s.view(camera).see(s.t.Context(), reply)
+	s.views[camera].see(s.t.Context(), reply)
 }
 
 func (s *stepped) turn() (zone string, captured time.Time) {
@@ -75,28 +77,28 @@ func TestZonesTakeFairTurnsWithTheirNewestCrop(t *testing.T) {
 	for range 12 {
 		now := time.Now()
 		for range 5 {
-			s.frame("busy", now)
+			s.frame(busy, now)
 		}
-		s.frame("calm", now)
+		s.frame(calm, now)
 		zone, captured := s.turn()
 		assert.Equal(t, now, captured)
 		turns += zone + " "
 	}
 	assert.Equal(t, strings.Repeat("a b c all ", 3), turns)
 	assert.Positive(t, s.Health().Cameras[0].DroppedFrames)
-	assert.True(t, s.view("busy").plan().Boxes[0].Always, "a crop that waits is renewed even if nothing changes")
+	assert.True(t, s.views[busy].plan().Boxes[0].Always, "a crop that waits is renewed even if nothing changes")
 }
 
 func TestALateLabelIsWithdrawnAndAStuckModelStarvesTheWatchdog(t *testing.T) {
 	s := newStepped(t)
 	label := func() string { return s.Health().Cameras[1].Zones[0].Label }
-	s.frame("calm", time.Now())
+	s.frame(calm, time.Now())
 	s.turn()
 	s.tick(time.Now().Add(time.Hour))
 	assert.Equal(t, "red", label(), "nothing is due")
 	assert.Equal(t, 1, s.fed, "neither an idle daemon nor one whose camera and broker are away is stuck")
 
-	s.frame("calm", time.Now())
+	s.frame(calm, time.Now())
 	z, c, m := s.takeTurn()
 	s.tick(time.Now().Add(lateAfter - time.Second))
 	assert.Equal(t, "red", label())
@@ -113,7 +115,7 @@ func TestALateLabelIsWithdrawnAndAStuckModelStarvesTheWatchdog(t *testing.T) {
 
 func TestAResultThatComesAfterItsCameraFailedIsVoid(t *testing.T) {
 	s := newStepped(t)
-	s.frame("calm", time.Now())
+	s.frame(calm, time.Now())
 	z, c, m := s.takeTurn()
 	require.NoError(t, s.Command("calm", []byte("pause")))
 	require.NoError(t, s.finishTurn(z, c, m))
@@ -133,4 +135,21 @@ func TestCommandsAsPeopleSendThem(t *testing.T) {
 		_, err := parseCommand([]byte(payload))
 		assert.Error(t, err, payload)
 	}
+}
+
+func TestPicturesForThePageAreMadeOnlyWhileOneIsAskedFor(t *testing.T) {
+	s := newStepped(t)
+	v := s.views[calm]
+	s.frame(calm, time.Now())
+	s.turn()
+	idle := *v.plan()
+	assert.Zero(t, idle.PreviewWidth+idle.Boxes[0].SnapshotSide)
+
+	_, peek, err := s.startPeek(api.ZoneID{Camera: "calm"})
+	require.NoError(t, err)
+	assert.Positive(t, v.plan().PreviewWidth)
+	v.see(t.Context(), wire.Reply{Preview: []byte("picture")})
+	assert.Equal(t, "picture", string(<-peek.picture))
+	idle.Number += 2
+	assert.Equal(t, idle, *v.plan())
 }

@@ -47,22 +47,40 @@ func (d *Daemon) health() api.Health {
 }
 
 func (v *view) addHealth(h *api.Health) {
-	c := api.CameraHealth{Name: v.Name, Source: v.Source.String(), Status: v.status(), Failures: v.failures, DroppedFrames: v.dropped}
+	c := api.CameraHealth{Name: v.Name, Source: v.Source.String(), Status: v.status(), OnlyWhenAsked: v.onlyWhenAsked(), Failures: v.failures, DroppedFrames: v.dropped}
 	if v.failure != nil {
 		h.Problems = append(h.Problems, fmt.Sprintf("camera %s is offline: %v", v.Name, v.failure))
 	}
 	for _, z := range v.zones {
-		state := z.published
-		state.Since = state.Since.UTC()
-		c.Zones = append(c.Zones, api.ZoneHealth{
-			Name: z.ZoneID.Zone, State: state, Model: z.model.Name, Topic: v.d.Publisher.Topics.Label(v.Name, z.ZoneID.Zone),
-			Classifications: z.classifications, Events: z.events, LatencyMS: z.latencyMS,
-		})
+		c.Zones = append(c.Zones, z.health())
 		if z.late {
 			h.Problems = append(h.Problems, fmt.Sprintf("zone %s is over a minute late: use fewer zones or a smaller model", z.ZoneID))
 		}
 	}
 	h.Cameras = append(h.Cameras, c)
+}
+
+// Zone tells how one zone is doing.
+func (d *Daemon) Zone(id api.ZoneID) (api.ZoneHealth, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	z, err := d.zone(id)
+	if err != nil {
+		return api.ZoneHealth{}, err
+	}
+	return z.health(), nil
+}
+
+func (z *zone) health() api.ZoneHealth {
+	h := api.ZoneHealth{
+		Name: z.ZoneID.Zone, Title: z.Title, Box: api.Box{z.Area.Left, z.Area.Top, z.Area.Width, z.Area.Height}, State: z.published,
+		Model: z.model.Name, Topic: z.view.d.Publisher.Topics.Label(z.Camera, z.ZoneID.Zone),
+		Classifications: z.classifications, Events: z.events, LatencyMS: z.result.LatencyMS,
+	}
+	if h.Since = h.Since.UTC(); z.view.online && z.result.Label != "" {
+		h.Seen = &api.Seen{Label: z.result.Label, Confidence: z.result.Confidence}
+	}
+	return h
 }
 
 func (m *model) addHealth(h *api.Health) {

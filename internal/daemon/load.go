@@ -16,8 +16,6 @@ import (
 	"edged/publish"
 )
 
-const defaultThreshold = 0.5
-
 // model is a started model, which zones share.
 type model struct {
 	*infer.Placed
@@ -38,8 +36,6 @@ func versionOf(path string) fileVersion {
 	return fileVersion{file.Dev, file.Ino, file.Size, file.Ctim}
 }
 
-func (m *model) threshold() config.Fraction { return defaultThreshold }
-
 func (m *model) close() {
 	m.classifier.Close()
 	m.Close()
@@ -51,7 +47,7 @@ func (d *Daemon) Load(ctx context.Context) error {
 	defer d.loading.Unlock()
 	zones, err := d.State.ReadZones(d.Settings.CameraNames())
 	if err == nil {
-		err = d.load(ctx, zones)
+		err = d.load(ctx, zones, func() error { return nil })
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -60,29 +56,52 @@ func (d *Daemon) Load(ctx context.Context) error {
 	return err
 }
 
-func (d *Daemon) load(ctx context.Context, zones []store.Zone) error {
+// Edit changes zones.yaml and loads it. The file is written only if all of it can be loaded.
+func (d *Daemon) Edit(ctx context.Context, edit func(*store.Draft) error) error {
+	d.loading.Lock()
+	defer d.loading.Unlock()
+	draft, err := d.State.Draft(d.Settings.CameraNames())
+	if err == nil {
+		err = edit(draft)
+	}
+	if err != nil {
+		return err
+	}
+	zones, save, err := draft.Finish()
+	if err != nil {
+		return err
+	}
+	return d.load(ctx, zones, save)
+}
+
+// load calls commit between starting the models and swapping them in.
+func (d *Daemon) load(ctx context.Context, zones []store.Zone, commit func() error) (err error) {
 	// A model that has left the GPU gets another try.
 	known := slices.DeleteFunc(slices.Clone(d.models), func(m *model) bool { return m.classifier.GPUFailure() != nil })
 	reused := len(known)
 	ofZones := make([]*model, len(zones))
-	for i, zone := range zones {
-		err := OpenModel(d.Settings, d.State, zone, func(path string) (labels []string, err error) {
+	for i := 0; i < len(zones) && err == nil; i++ {
+		err = OpenModel(d.Settings, d.State, zones[i], func(path string) (labels []string, err error) {
 			file := versionOf(path)
 			if at := slices.IndexFunc(known, func(m *model) bool { return m.file == file }); at >= 0 {
 				ofZones[i] = known[at]
-			} else if ofZones[i], err = d.start(ctx, path, file); err == nil {
-				known = append(known, ofZones[i])
-			} else {
+				return ofZones[i].Card.Labels, nil
+			}
+			if ofZones[i], err = d.start(ctx, path, file); err != nil {
 				return nil, err
 			}
+			known = append(known, ofZones[i])
 			return ofZones[i].Card.Labels, nil
 		})
-		if err != nil {
-			for _, m := range known[reused:] {
-				m.close()
-			}
-			return err
+	}
+	if err == nil {
+		err = commit()
+	}
+	if err != nil {
+		for _, m := range known[reused:] {
+			m.close()
 		}
+		return err
 	}
 	d.swap(zones, ofZones)
 	return nil
@@ -123,6 +142,7 @@ func (d *Daemon) start(ctx context.Context, path string, file fileVersion) (*mod
 func (d *Daemon) swap(zones []store.Zone, models []*model) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.refused = nil
 	var announced []publish.Camera
 	for _, v := range d.views {
 		old, camera := v.zones, publish.Camera{Name: v.Name}
@@ -135,6 +155,7 @@ func (d *Daemon) swap(zones []store.Zone, models []*model) {
 		}
 		for _, z := range old {
 			z.renewBox()
+			d.Gallery.EmptyTray(z.ZoneID)
 			z.refuseLooks(len(z.looks), "the zone was removed")
 		}
 		if slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {

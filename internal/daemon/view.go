@@ -26,6 +26,7 @@ type view struct {
 	interrupt func()
 	failure   error
 	lastPlan  *wire.Plan
+	peeks     []*peek
 	// Looks are numbered. Those up to served have had their frame.
 	asked, served     int
 	failures, dropped uint64
@@ -49,6 +50,8 @@ func (v *view) status() string {
 	}
 	return api.Offline
 }
+
+func (v *view) onlyWhenAsked() bool { return time.Duration(v.FPS) == wire.OnlyWhenAsked }
 
 // run keeps a worker on the camera, unless it is paused.
 func (v *view) run(ctx context.Context) error {
@@ -105,6 +108,9 @@ func (v *view) see(ctx context.Context, reply wire.Reply) {
 		v.d.Publisher.CameraStatus(v.Name, v.status())
 	}
 	v.dropped, v.served = v.dropped+uint64(reply.Dropped), max(v.served, reply.Look)
+	if v.servePeeks(reply); v.onlyWhenAsked() && reply.Look == 0 {
+		return // The frame was for the page, which asks for no label.
+	}
 	replaced := false
 	for _, c := range reply.Crops {
 		// A crop for a box that is gone was made under an older plan.
@@ -149,7 +155,8 @@ func (v *view) plan() *wire.Plan {
 	for _, z := range v.zones {
 		next.Boxes = append(next.Boxes, z.wantedBox(now))
 	}
-	if next.Look != v.lastPlan.Look || !slices.Equal(next.Boxes, v.lastPlan.Boxes) {
+	v.planPeeks(next)
+	if last := v.lastPlan; next.Look != last.Look || next.Interval != last.Interval || next.PreviewWidth != last.PreviewWidth || !slices.Equal(next.Boxes, last.Boxes) {
 		v.lastPlan = next
 	}
 	return v.lastPlan

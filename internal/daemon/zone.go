@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"image"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"edged/camera/wire"
 	"edged/internal/api"
+	"edged/internal/gallery"
 	"edged/internal/store"
 	"edged/internal/watch"
 )
@@ -43,7 +45,7 @@ type zone struct {
 	published api.State
 
 	classifications, events uint64
-	latencyMS               float64
+	result                  api.Result
 }
 
 // newZone takes up the zone's label where an earlier run left it.
@@ -65,14 +67,15 @@ func (v *view) newZone(spec store.Zone, m *model) *zone {
 func (z *zone) configure(spec store.Zone, m *model) {
 	s := z.view.d.Settings
 	rules := watch.Rules{
-		Threshold: float32(spec.Threshold.Or(s.Threshold.Or(m.threshold()))),
+		Threshold: float32(spec.Threshold.Or(s.Threshold)),
 		Hold:      time.Duration(spec.Hold.Or(s.Hold)), HoldUnknown: time.Duration(s.HoldUnknown),
 	}
-	if time.Duration(z.view.FPS) == wire.OnlyWhenAsked {
+	if z.view.onlyWhenAsked() {
 		rules.Hold, rules.HoldUnknown = 0, 0 // A look is the only frame there will be.
 	}
 	if m != z.model || spec.Area != z.Area || rules != z.watch.Rules {
 		z.renewBox()
+		z.view.d.Gallery.EmptyTray(spec.ZoneID)
 	}
 	z.Zone, z.model, z.watch.Rules = spec, m, rules
 }
@@ -111,23 +114,28 @@ func (z *zone) offer(c crop) {
 }
 
 // conclude publishes a classification, and what follows from it.
-func (z *zone) conclude(c crop, ranking api.Ranking) {
+func (z *zone) conclude(c crop, ranking api.Ranking) gallery.Sighting {
 	d, now := z.view.d, time.Now()
 	result := api.Result{Ranking: ranking, Time: c.captured.UTC(), LatencyMS: api.Milliseconds(now.Sub(c.captured)), Model: z.model.Name}
-	z.classifications, z.latencyMS, z.due, z.late = z.classifications+1, result.LatencyMS, time.Time{}, false
+	z.classifications, z.result, z.due, z.late = z.classifications+1, result, time.Time{}, false
 	if z.crop != nil {
 		z.due = now
 	}
 	d.Publisher.Result(z.ZoneID, result)
 	z.answerLooks(c.look, result)
 	z.watch.Observe(ranking, c.captured)
-	// A rival's wait after an outage is no news.
-	if z.publishState(); z.published.Label != api.Unavailable && z.recordChange() && bool(d.Settings.Snapshots) {
+	seen := gallery.Sighting{Zone: z.ZoneID, Result: result, RGB: c.RGB, Size: image.Pt(z.model.Width(), z.model.Height())}
+	// A rival's wait after a restart is no news.
+	if z.publishState(); z.published.Label != api.Unavailable {
+		seen.Event = z.recordChange()
+	}
+	if seen.Event != "" && d.Settings.Snapshots {
 		d.Publisher.Snapshot(z.ZoneID, c.JPEG)
 	}
 	if bool(d.Settings.SkipUnchanged) && z.watch.NeedsLook(now) {
 		signal(z.view.urgent)
 	}
+	return seen
 }
 
 func (z *zone) withdraw(now time.Time) {
@@ -153,19 +161,18 @@ func (z *zone) publishState() {
 	}
 }
 
-// recordChange adds an event, if the label is not the last event's.
-func (z *zone) recordChange() bool {
+// recordChange adds an event, if the label is not the last event's, and returns its id.
+func (z *zone) recordChange() string {
 	outbox, state := z.view.d.Outbox, z.published
 	previous := cmp.Or(outbox.Latest(z.ZoneID).Label, api.Unavailable)
 	if state.Label == previous {
-		return false
+		return ""
 	}
 	z.events++
-	outbox.Add(api.Event{
+	return outbox.Add(api.Event{
 		ZoneID: z.ZoneID, Label: state.Label, Previous: previous, Confidence: state.Confidence,
 		Time: state.Since, ClockSynced: clockSynced(), Model: z.model.Name,
 	})
-	return true
 }
 
 // clockSynced asks the kernel whether a time service keeps the clock, as timedatectl does.

@@ -100,7 +100,7 @@ func (m *Memory) Problems() []string {
 	if m.failure == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("a pause will not outlast a restart, as %s cannot be written: %v", m.path, cause(m.failure))}
+	return []string{"a pause will not outlast a restart, as " + m.failure.Error()}
 }
 
 // Run saves each change, until ctx ends.

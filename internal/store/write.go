@@ -1,29 +1,74 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"edged/internal/api"
 )
 
-// WriteFile replaces a file, so that a power cut leaves the old content or the new. It makes the folders above it.
-func WriteFile(path string, data []byte) error {
+// Each change here has reached the disk when it returns, and a power cut before that leaves what was there.
+
+// WriteFile replaces a file. It makes the folders above it.
+func WriteFile(path string, data []byte) error { return WriteFrom(path, bytes.NewReader(data)) }
+
+// WriteFrom is WriteFile for content that is yet to arrive.
+func WriteFrom(path string, content io.Reader) error {
 	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := makeFolder(dir); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(dir)); err != nil {
-		return err
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
+	if err != nil {
+		return cannotWrite(path, err)
 	}
-	return syncFolder(dir)
+	defer file.Cleanup() //nolint:errcheck // Nothing more can be done about a temporary file.
+	if _, err = io.Copy(file, content); err == nil {
+		err = file.CloseAtomicallyReplace()
+	}
+	return cannotWrite(path, cmp.Or(err, SyncFolder(dir)))
 }
 
-func syncFolder(dir string) error {
+func makeFolder(dir string) error {
+	if exists(dir) {
+		return nil
+	}
+	if err := makeFolder(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return cannotWrite(dir, err)
+	}
+	return SyncFolder(filepath.Dir(dir))
+}
+
+// move replaces nothing.
+func move(from, to string) error {
+	if exists(to) {
+		return api.Mark(api.ErrConflict, fmt.Errorf("%s exists already", to))
+	}
+	return cannotWrite(to, cmp.Or(os.Rename(from, to), SyncFolder(filepath.Dir(to)), SyncFolder(filepath.Dir(from))))
+}
+
+func remove(path string) error {
+	return cannotWrite(path, cmp.Or(os.RemoveAll(path), SyncFolder(filepath.Dir(path))))
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// SyncFolder makes the names in a folder durable.
+func SyncFolder(dir string) error {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return err
@@ -32,18 +77,21 @@ func syncFolder(dir string) error {
 	return folder.Sync()
 }
 
-// cause leaves out the names of temporary files.
-func cause(err error) error {
+// cannotWrite leaves out the names of temporary files. It passes nil on.
+func cannotWrite(path string, err error) error {
+	if err == nil {
+		return nil
+	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return err
+	return fmt.Errorf("%s cannot be written (%w)", path, err)
 }
 
 // CheckWritable writes a file to the directory, or to the nearest above it that exists, and removes it.
 func (d Dir) CheckWritable() error {
 	dir := string(d)
-	for _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(dir) {
+	for !exists(dir) {
 		dir = filepath.Dir(dir)
 	}
 	file, err := os.CreateTemp(dir, ".check")
@@ -52,7 +100,7 @@ func (d Dir) CheckWritable() error {
 		err = cmp.Or(err, file.Sync(), file.Close(), os.Remove(file.Name()))
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot be written (%w), so events would be kept only in memory: mend that, or set EDGED_STATE_DIR", d, cause(err))
+		return fmt.Errorf("%w, so events would be kept only in memory: mend that, or set EDGED_STATE_DIR", cannotWrite(string(d), err))
 	}
 	return nil
 }

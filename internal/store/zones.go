@@ -45,17 +45,9 @@ type Zone struct {
 	Line int
 }
 
-// ErrBadZones marks zones that cannot be used as they are written.
-var ErrBadZones = errors.New("bad zones")
-
-type zonesError struct{ error }
-
-func (zonesError) Is(target error) bool { return target == ErrBadZones }
-func (e zonesError) Unwrap() error      { return e.error }
-
 // Blame names the place that gave a zone its model, or another of its values.
 func (d Dir) Blame(zone Zone, err error) error {
-	return zonesError{fmt.Errorf("%s, line %d: zone %s: %w", d.ZonesFile(), zone.Line, zone.Zone, err)}
+	return api.Mark(api.ErrInvalid, fmt.Errorf("%s, line %d: zone %s: %w", d.ZonesFile(), zone.Line, zone.Zone, err))
 }
 
 // ModelPath returns the file of a zone's own model, if it has one.
@@ -88,12 +80,12 @@ func (d Dir) readZonesFile() (string, error) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		misnamed := strings.TrimSuffix(d.ZonesFile(), "yaml") + "yml"
 		if _, err := os.Stat(misnamed); err == nil {
-			return "", zonesError{fmt.Errorf("rename %s to zones.yaml", misnamed)}
+			return "", api.Mark(api.ErrInvalid, fmt.Errorf("rename %s to zones.yaml", misnamed))
 		}
 		return "", nil
 	}
 	if err != nil {
-		return "", zonesError{fmt.Errorf("cannot read the zones: %w", err)}
+		return "", api.Mark(api.ErrInvalid, fmt.Errorf("cannot read the zones: %w", err))
 	}
 	return content, nil
 }
@@ -102,7 +94,7 @@ func (d Dir) readZonesFile() (string, error) {
 func (d Dir) ParseZones(content string, cameras []string) ([]Zone, error) {
 	zones, err := parseZones(content, cameras)
 	if err != nil {
-		return nil, zonesError{fmt.Errorf("%s, %w", d.ZonesFile(), err)}
+		return nil, api.Mark(api.ErrInvalid, fmt.Errorf("%s, %w", d.ZonesFile(), err))
 	}
 	for _, camera := range cameras {
 		if !slices.ContainsFunc(zones, func(z Zone) bool { return z.Camera == camera }) {

@@ -108,7 +108,7 @@ func TestBadZonesNameTheLineAndTheCause(t *testing.T) {
 		{format1, strings.Repeat("#", maxZonesBytes+1), "over the limit"},
 	} {
 		_, err := read(t, strings.Replace(format1, c.old, c.new, 1))
-		require.ErrorIs(t, err, ErrBadZones, c.want)
+		require.ErrorIs(t, err, api.ErrInvalid, c.want)
 		assert.Regexp(t, c.want, err.Error())
 	}
 

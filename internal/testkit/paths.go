@@ -114,3 +114,11 @@ func PrivateMounts(t testing.TB) []string {
 	need(t, exec.CommandContext(t.Context(), command[0], append(command[1:], "true")...).Run())
 	return command
 }
+
+// Chromium returns the browser's path.
+func Chromium(t testing.TB) string {
+	t.Helper()
+	path, err := exec.LookPath("chromium")
+	need(t, err)
+	return path
+}

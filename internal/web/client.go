@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 
 	"edged/internal/access"
@@ -30,6 +31,23 @@ func (c Client) Status(ctx context.Context) (api.Health, error) {
 	return call[api.Health](ctx, c, http.MethodGet, "/api/status", nil)
 }
 
+// UseModel sends a model's file, and has it swapped in.
+func (c Client) UseModel(ctx context.Context, zone api.ZoneID, name, path string) (api.ModelInUse, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return api.ModelInUse{}, err
+	}
+	defer file.Close()
+	return call[api.ModelInUse](ctx, c, http.MethodPut, zonePath(zone)+"/model?name="+url.QueryEscape(name), file)
+}
+
+// UndoModel has the model before swapped in.
+func (c Client) UndoModel(ctx context.Context, zone api.ZoneID) (api.ModelInUse, error) {
+	return call[api.ModelInUse](ctx, c, http.MethodPost, zonePath(zone)+"/undo", nil)
+}
+
+func zonePath(zone api.ZoneID) string { return "/api/cameras/" + zone.Camera + "/zones/" + zone.Zone }
+
 func call[T any](ctx context.Context, c Client, method, path string, body io.Reader) (result T, err error) {
 	if c.Address == "" {
 		return result, errors.New("EDGED_HTTP_LISTEN is off, so the daemon cannot be asked: its health topic tells how it is doing")
@@ -39,8 +57,10 @@ func call[T any](ctx context.Context, c Client, method, path string, body io.Rea
 	if err != nil {
 		return result, err
 	}
+	request.Header.Set("Expect", "100-continue") // A refusal would otherwise cut an upload short, and be lost.
 	request.SetBasicAuth(api.User, c.Access.Password)
-	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: c.Access.ClientTLS(), DisableKeepAlives: true}}).Do(request)
+	transport := &http.Transport{TLSClientConfig: c.Access.ClientTLS(), DisableKeepAlives: true, ExpectContinueTimeout: statusTimeout}
+	response, err := (&http.Client{Transport: transport}).Do(request)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		return result, fmt.Errorf("no daemon answers at %s (%w): see `systemctl status edged`, and check EDGED_HTTP_LISTEN", base, withURL.Err)
 	}

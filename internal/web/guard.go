@@ -1,7 +1,6 @@
 package web
 
 import (
-	"errors"
 	"maps"
 	"net"
 	"net/http"
@@ -33,9 +32,9 @@ func guard(hosts []string, next http.Handler) http.Handler {
 		}
 		switch {
 		case !isOwnHost(r.Host, hosts):
-			fail(w, statusError{http.StatusForbidden, errors.New("edged does not answer to this name: add it to EDGED_HTTP_HOSTS")})
+			refuse(w, http.StatusForbidden, "edged does not answer to this name: add it to EDGED_HTTP_HOSTS")
 		case origins.Check(&asWrite) != nil:
-			fail(w, statusError{http.StatusForbidden, errors.New("requests from other sites are refused")})
+			refuse(w, http.StatusForbidden, "requests from other sites are refused")
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -81,10 +80,10 @@ func (l *login) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch admitted := l.rules.Admits(user, password); {
 	case given && !l.mayGuess(address, admitted):
 		w.Header().Set("Retry-After", "6")
-		fail(w, statusError{http.StatusTooManyRequests, errors.New("too many wrong passwords: wait a few seconds")})
+		refuse(w, http.StatusTooManyRequests, "too many wrong passwords: wait a few seconds")
 	case !admitted:
 		w.Header().Set("WWW-Authenticate", `Basic realm="edged", charset="UTF-8"`)
-		fail(w, statusError{http.StatusUnauthorized, errors.New("log in as edged, with EDGED_LISTEN_PASSWORD")})
+		refuse(w, http.StatusUnauthorized, "log in as edged, with EDGED_LISTEN_PASSWORD")
 	default:
 		l.next.ServeHTTP(w, r)
 	}

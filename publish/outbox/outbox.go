@@ -72,13 +72,14 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// Add gives the event an id, and queues it.
-func (o *Outbox) Add(event api.Event) {
+// Add queues an event, and returns the id that it has given it.
+func (o *Outbox) Add(event api.Event) string {
 	event.ID, event.Time = strings.ToLower(rand.Text()), event.Time.UTC()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.waiting, o.latest[event.ZoneID] = append(o.waiting, event), event
 	signal(o.added)
+	return event.ID
 }
 
 // Latest returns a zone's last event, also from before a restart. It is zero if there was none.
