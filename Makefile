@@ -7,15 +7,15 @@ PEERS := ../shared/peers
 # Every OpenCV module that the worker links and does not use costs memory and start-up time.
 # These flags let the linker drop GoCV's unused wrappers, and their modules with them.
 export CGO_CXXFLAGS := -O2 -ffunction-sections -fvisibility=hidden
-# The one export is camera/worker/decoder.c's.
-LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--export-dynamic-symbol=avcodec_receive_frame
+# The only exports are camera/worker/decoder.c's.
+LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--export-dynamic-symbol=avcodec_*,--export-dynamic-symbol=av_read_frame
 WORKER_FLAGS := -ldflags '-w -extldflags "$(LINKER)"'
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
 .PHONY: build model demo test lint bench install uninstall clean test-tools
 
 build: $(RUNTIME)
-	@scripts/apt-install g++ lld pkg-config libopencv-dev libavutil-dev libvulkan1
+	@scripts/apt-install g++ lld pkg-config libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-plugins-base libvulkan1
 	CGO_ENABLED=0 go build -ldflags -w -o bin/ ./cmd/edged
 	go build $(WORKER_FLAGS) -o bin/ ./cmd/edged-camera
 

@@ -79,7 +79,7 @@ func (p *process) readFile(path string, plan *wire.Plan, yield func(Frame) bool)
 	cutOff := false
 	open := &wire.Source{Location: location}
 	for index := 0; ; index++ {
-		reply, err := p.ask(wire.Request{Open: open}, func() *wire.Plan { return plan }, fileTimeout)
+		reply, err := p.ask(wire.Request{Open: open}, func() *wire.Plan { return plan }, time.Now(), fileTimeout)
 		if err != nil {
 			return true, err
 		}

@@ -3,6 +3,7 @@ package camera
 import (
 	"bytes"
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"image"
 	"image/color"
@@ -22,7 +23,13 @@ import (
 	"edged/models"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if location := os.Getenv(daemonVariable); location != "" {
+		playDaemon(location)
+	}
+	_ = flag.Set("test.parallel", "10") // The parallel tests mostly wait. The command line still wins.
+	goleak.VerifyTestMain(m)
+}
 
 var (
 	red, green, blue = color.RGBA{255, 0, 0, 255}, color.RGBA{0, 255, 0, 255}, color.RGBA{0, 0, 255, 255}

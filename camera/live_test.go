@@ -47,10 +47,14 @@ type watched struct {
 
 func watch(t *testing.T, s Source, plan wire.Plan) *watched {
 	t.Helper()
+	return watchWith(t, worker(t), s, plan)
+}
+
+func watchWith(t *testing.T, program Worker, s Source, plan wire.Plan) *watched {
+	t.Helper()
 	w := &watched{t: t, replies: make(chan wire.Reply), failed: make(chan error, 1), urgent: make(chan struct{}, 1)}
 	w.plan.Store(&plan)
-	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
-	program := worker(t)
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience+2*throttleTime())
 	go func() {
 		defer close(w.replies)
 		w.failed <- program.Watch(ctx, s, w.plan.Load, w.urgent, func(reply wire.Reply) { w.replies <- reply })
@@ -61,6 +65,13 @@ func watch(t *testing.T, s Source, plan wire.Plan) *watched {
 		}
 	})
 	return w
+}
+
+// failure passes over replies until Watch returns.
+func (w *watched) failure() error {
+	for range w.replies { //nolint:revive // Draining lets Watch go on.
+	}
+	return <-w.failed
 }
 
 func (w *watched) next() wire.Reply {
@@ -103,6 +114,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 }
 
 func TestThePlanIsObeyed(t *testing.T) {
+	t.Parallel()
 	var picture atomic.Pointer[[]byte]
 	show := func(level int) { picture.Store(new(flat(t, level))) }
 	show(100)
@@ -134,6 +146,7 @@ func TestThePlanIsObeyed(t *testing.T) {
 }
 
 func TestRareLooksFetchNothingBetweenAndStillReply(t *testing.T) {
+	t.Parallel()
 	var fetched atomic.Int32
 	picture := flat(t, 100)
 	camera := serve(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -180,6 +193,7 @@ func TestTheNewestMJPEGFrameWins(t *testing.T) {
 }
 
 func TestSnapshotsBehindBasicAndDigestLogins(t *testing.T) {
+	t.Parallel()
 	const password = "p@ss/w#rd$ %41"
 	picture, challenge := flat(t, 100), &digest.Challenge{Realm: "camera", Nonce: "n", QOP: []string{"auth"}}
 	camera := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -204,6 +218,7 @@ func TestSnapshotsBehindBasicAndDigestLogins(t *testing.T) {
 }
 
 func TestAMissedSnapshotIsNoOutage(t *testing.T) {
+	t.Parallel()
 	var requests atomic.Int32
 	picture := flat(t, 100)
 	camera := serve(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -219,6 +234,7 @@ func TestAMissedSnapshotIsNoOutage(t *testing.T) {
 }
 
 func TestAnH265StreamStartsAtAKeyFrame(t *testing.T) {
+	t.Parallel()
 	address := testkit.FreeAddress(t)
 	photo := testkit.Write(t, "photo.png", asPNG(t, quarters(red, green, blue, white)))
 	testkit.Stream(t, testkit.RTSPServer(t, address), address, photo, "-c:v", "libx265", "-tune", "zerolatency", "-g", "60")
@@ -227,6 +243,7 @@ func TestAnH265StreamStartsAtAKeyFrame(t *testing.T) {
 }
 
 func TestFilesPlayInALoop(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Dir(testkit.Write(t, "1.jpg", flat(t, 0)))
 	testkit.WriteIn(t, dir, "2.jpg", flat(t, 255))
 	video := testkit.FFmpeg(t, "video.mp4", "-framerate", "3", "-i", dir+"/%d.jpg", "-r", "25", "-pix_fmt", "yuv420p")
@@ -241,6 +258,7 @@ func TestFilesPlayInALoop(t *testing.T) {
 }
 
 func TestAFailureNamesItsCauseAndNoSecret(t *testing.T) {
+	t.Parallel()
 	web := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/" {
 			w.WriteHeader(http.StatusNotFound)
@@ -265,6 +283,7 @@ func TestAFailureNamesItsCauseAndNoSecret(t *testing.T) {
 }
 
 func TestACameraThatGoesSilentIsGivenUp(t *testing.T) {
+	t.Parallel()
 	var requests atomic.Int32
 	picture := flat(t, 100)
 	camera := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -275,5 +294,5 @@ func TestACameraThatGoesSilentIsGivenUp(t *testing.T) {
 	})
 	w := watch(t, source(t, camera), always())
 	w.next()
-	assert.ErrorContains(t, <-w.failed, "no frame for 8s")
+	assert.ErrorContains(t, <-w.failed, "no frame for 6s")
 }

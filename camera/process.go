@@ -34,7 +34,7 @@ func (w Worker) Check() error {
 // workerSettings keep OpenCV and its libraries to one thread and one heap: more cost CPU and memory, and gain nothing.
 var workerSettings = []string{
 	"OPENCV_FOR_THREADS_NUM=1", "OPENBLAS_NUM_THREADS=1", "OPENCV_OPENCL_RUNTIME=disabled", "OPENCV_LOG_LEVEL=SILENT",
-	"MALLOC_ARENA_MAX=1", "GOMAXPROCS=2",
+	"MALLOC_ARENA_MAX=1", "GOMAXPROCS=2", "LIBCAMERA_LOG_LEVELS=*:ERROR",
 }
 
 // reapWait is how long a killed worker is waited for. One that is stuck in a driver ends only when that lets go.
@@ -124,9 +124,9 @@ func (p *process) send(request wire.Request, plan func() *wire.Plan) error {
 // amend sends the present plan without waiting for a reply. A failure shows in ask.
 func (p *process) amend(plan func() *wire.Plan) { _ = p.send(wire.Request{PlanOnly: true}, plan) }
 
-// ask gets the next reply. If the worker is late or has crashed, it is dead afterwards.
-func (p *process) ask(request wire.Request, plan func() *wire.Plan, timeout time.Duration) (reply wire.Reply, err error) {
-	deadline := time.Now().Add(timeout)
+// ask gets the next reply, within the timeout from since. If the worker is late or has crashed, it is dead afterwards.
+func (p *process) ask(request wire.Request, plan func() *wire.Plan, since time.Time, timeout time.Duration) (reply wire.Reply, err error) {
+	deadline := since.Add(timeout)
 	if err = errors.Join(p.requestPipe.SetWriteDeadline(deadline), p.replyPipe.SetReadDeadline(deadline)); err == nil {
 		err = p.send(request, plan)
 	}

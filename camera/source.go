@@ -24,6 +24,8 @@ type Source struct {
 	location string
 	setting  string
 	options  Options
+	// plugins, if set, is where to look for a hardware decoder instead of in a Jetson's folder.
+	plugins string
 }
 
 type kind int
@@ -140,11 +142,6 @@ func (s Source) described() wire.Source {
 		Rotate: int(s.options.Rotate), Resolution: image.Point(s.options.Resolution), Controls: wire.Controls(s.options.Controls),
 	}
 }
-
-var anyAddress = regexp.MustCompile(`(\w+://)(?:\S*@)?([^/?\s'"]*)[^\s'"]*`)
-
-// redact cuts each address in a library's message down to its host, as String does.
-func redact(message string) string { return anyAddress.ReplaceAllString(message, "$1$2") }
 
 // advice says what to check when the source fails.
 func (s Source) advice() string {

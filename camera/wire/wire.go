@@ -39,7 +39,18 @@ type Source struct {
 	// Resolution, if set, is asked of a V4L2 or CSI camera, as are the controls.
 	Resolution image.Point
 	Controls   Controls
+	// Hardware, if set, has a Jetson's decoder take an RTSP stream of this codec.
+	Hardware Codec
 }
+
+// Codec is one that a hardware decoder may take, as GStreamer's elements name it.
+type Codec string
+
+// The codecs.
+const (
+	H264 Codec = "h264"
+	H265 Codec = "h265"
+)
 
 // Controls are a camera's manual settings. Exposure counts tenths of a millisecond, the others are in the camera's units.
 type Controls struct{ Exposure, Gain, Focus Control }
@@ -105,6 +116,11 @@ type Reply struct {
 	Preview  []byte
 	// Dropped counts the frames since the last reply that were due, and gave way to newer ones.
 	Dropped int
+	// Codec is set if a hardware decoder might take the stream, and Hardware if one does.
+	Codec    Codec
+	Hardware bool
+	// Notice is for the log. It tells once of a fault that was worked round.
+	Notice string
 	// Photo marks the one frame of a photo that is not live. End follows a video's last frame.
 	Photo, End bool
 	// Error says why the source has failed. It needs a new Open.

@@ -20,55 +20,13 @@ const (
 	orientationAuto gocv.VideoCaptureProperties = 49
 )
 
-// keyFrameWait lies within the time that edged allows for opening.
-const keyFrameWait = 12 * time.Second
-
 // capture reads a device, a stream or a video through OpenCV. JPEG frames stay undecoded.
 type capture struct {
-	video  *gocv.VideoCapture
-	ffmpeg bool
-	jpeg   bool
-	turn   orientation
-	ended  error
-	size   image.Point // of the first frame that FFmpeg decoded
-}
-
-func openDevice(path string) (source, error) {
-	// OpenCV hides why an open fails.
-	device, err := os.OpenFile(path, os.O_RDWR, 0)
-	if errors.Is(err, os.ErrPermission) {
-		return nil, errors.New("permission denied; add this user to the group video")
-	}
-	if err != nil {
-		return nil, err
-	}
-	device.Close()
-	video, err := gocv.VideoCaptureFileWithAPI(path, gocv.VideoCaptureV4L2)
-	if err != nil {
-		video.Close()
-		return nil, errors.New("not a V4L2 camera, or another program is using it")
-	}
-	c := &capture{video: video, jpeg: sendsJPEG(video), ended: errors.New("the camera stopped sending")}
-	if c.jpeg {
-		video.Set(gocv.VideoCaptureConvertRGB, 0)
-	}
-	return c, nil
-}
-
-func openStream(url string) (source, error) {
-	// Lost UDP packets smear the picture. The frame rate is not needed, and measuring it delays the first frame.
-	c, err := openFFmpeg(url, "rtsp_transport;tcp|allowed_media_types;video|fpsprobesize;0", errors.New("the stream ended"))
-	if err != nil {
-		return nil, errors.New("cannot open the stream")
-	}
-	// Until its first key frame, an H.265 stream decodes to grey. A few cameras never send one.
-	for end := time.Now().Add(keyFrameWait); c.video.CodecString() == "hevc" && !hadKeyFrame() && time.Now().Before(end); {
-		if _, err := c.next(false); err != nil {
-			c.close()
-			return nil, err
-		}
-	}
-	return c, nil
+	video *gocv.VideoCapture
+	jpeg  bool
+	turn  orientation
+	ended error
+	size  image.Point // of the first frame that FFmpeg decoded
 }
 
 func openVideo(path string) (source, error) {
@@ -93,7 +51,7 @@ func openFFmpeg(location, options string, ended error) (*capture, error) {
 	}
 	forgetDecoded()
 	video.Set(orientationAuto, 0)
-	c := &capture{video: video, ffmpeg: true, jpeg: sendsJPEG(video), turn: containerTurn(video), ended: ended}
+	c := &capture{video: video, jpeg: sendsJPEG(video), turn: containerTurn(video), ended: ended}
 	if c.jpeg {
 		video.Set(gocv.VideoCaptureFormat, -1)
 	}
@@ -113,8 +71,9 @@ func containerTurn(video *gocv.VideoCapture) orientation {
 	return turnBy(clockwise)
 }
 
+// next is for FFmpeg.
 func (c *capture) next(wanted bool) (frame, error) {
-	if !wanted && c.ffmpeg {
+	if !wanted {
 		// Grab spares the colour conversion. It hides failures, which FFmpeg's frame count shows.
 		before := c.video.Get(gocv.VideoCapturePosFrames)
 		if c.video.Grab(1); c.video.Get(gocv.VideoCapturePosFrames) == before {
@@ -123,6 +82,11 @@ func (c *capture) next(wanted bool) (frame, error) {
 		c.size = cmp.Or(c.size, decodedSize())
 		return frame{captured: time.Now()}, nil
 	}
+	return c.read(true)
+}
+
+// read converts the next frame, and keeps it if it is wanted.
+func (c *capture) read(wanted bool) (frame, error) {
 	read := gocv.NewMat()
 	if !c.video.Read(&read) || read.Empty() {
 		read.Close()

@@ -56,10 +56,16 @@ func centred(x, y, width, height float64, bounds image.Point) image.Rectangle {
 	return image.Rect(left, top, right, bottom)
 }
 
-// apply returns the crop, as RGB.
-func (c cut) apply(picture gocv.Mat) gocv.Mat {
+// part returns what the crop shows of the picture, after the cheap first steps of shrinking it.
+func (c cut) part(picture gocv.Mat) gocv.Mat {
 	from, to := c.place(sizeOf(picture))
-	crop := resize(picture.Region(from), to.Size())
+	return halve(picture.Region(from), to.Size())
+}
+
+// finish takes over the part of a picture of the given size, and returns the crop, as RGB.
+func (c cut) finish(part gocv.Mat, picture image.Point) gocv.Mat {
+	_, to := c.place(picture)
+	crop := resize(part, to.Size())
 	if to.Size() != c.size {
 		crop = replace(crop, func(inner gocv.Mat, result *gocv.Mat) {
 			gocv.CopyMakeBorder(inner, result, to.Min.Y, c.size.Y-to.Max.Y, to.Min.X, c.size.X-to.Max.X, gocv.BorderConstant, color.RGBA{})
@@ -70,12 +76,9 @@ func (c cut) apply(picture gocv.Mat) gocv.Mat {
 
 func sizeOf(picture gocv.Mat) image.Point { return image.Pt(picture.Cols(), picture.Rows()) }
 
-// resize takes over picture. It averages along each side that shrinks, so that fine patterns do not alias.
-func resize(picture gocv.Mat, size image.Point) gocv.Mat {
-	step := func(to image.Point, method gocv.InterpolationFlags) {
-		picture = replace(picture, func(old gocv.Mat, result *gocv.Mat) { gocv.Resize(old, result, to, 0, 0, method) })
-	}
-	// Exact halving is the one case that OpenCV averages with SIMD, several times faster.
+// halve takes over picture, and halves it for as long as it stays at least the size. That is the one case
+// that OpenCV averages with SIMD, several times faster.
+func halve(picture gocv.Mat, size image.Point) gocv.Mat {
 	for half := sizeOf(picture).Div(2); half.X >= size.X && half.Y >= size.Y; half = half.Div(2) {
 		picture = replace(picture, func(odd gocv.Mat, result *gocv.Mat) {
 			even := odd.Region(image.Rectangle{Max: half.Mul(2)})
@@ -83,6 +86,15 @@ func resize(picture gocv.Mat, size image.Point) gocv.Mat {
 			gocv.Resize(even, result, half, 0, 0, gocv.InterpolationArea)
 		})
 	}
+	return picture
+}
+
+// resize takes over picture. It averages along each side that shrinks, so that fine patterns do not alias.
+func resize(picture gocv.Mat, size image.Point) gocv.Mat {
+	step := func(to image.Point, method gocv.InterpolationFlags) {
+		picture = replace(picture, func(old gocv.Mat, result *gocv.Mat) { gocv.Resize(old, result, to, 0, 0, method) })
+	}
+	picture = halve(picture, size)
 	// OpenCV stops averaging altogether if either side grows, so growing is a step of its own.
 	shrunk := image.Pt(min(picture.Cols(), size.X), min(picture.Rows(), size.Y))
 	step(shrunk, gocv.InterpolationArea)

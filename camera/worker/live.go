@@ -8,7 +8,7 @@ import (
 )
 
 // A live source may go without a usable frame for this long before it counts as failed.
-const missTolerance = 5 * time.Second
+const missTolerance = 4 * time.Second
 
 // live reads a source as fast as it sends, so that no backlog forms, and keeps the newest frame that is due.
 type live struct {
@@ -18,9 +18,9 @@ type live struct {
 	newest  *frame
 	dropped int
 	taken   time.Time
-	// usable is when the source last gave a frame that it did not miss.
-	usable time.Time
-	err    error
+	// missing is when the source began to miss every frame.
+	missing time.Time
+	err     error
 }
 
 func newLive() *live {
@@ -32,7 +32,6 @@ func newLive() *live {
 // read takes over the source, until it fails.
 func (l *live) read(s source) {
 	defer s.close()
-	l.usable = time.Now()
 	for more := true; more; {
 		l.mu.Lock()
 		w := l.wish(time.Now())
@@ -46,24 +45,27 @@ func (l *live) read(s source) {
 func (l *live) put(w wish, f frame, err error) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	defer l.changed.Signal()
 	if err != nil {
 		l.err = err
+		l.changed.Signal()
 		return false
 	}
 	if f.missed != nil {
 		if w.due {
 			l.due = time.Time{}
 		}
-		if time.Since(l.usable) > missTolerance {
+		if l.missing.IsZero() {
+			l.missing = time.Now()
+		} else if time.Since(l.missing) > missTolerance {
 			l.err = f.missed
+			l.changed.Signal()
 		}
 		return l.err == nil
 	}
-	l.usable = time.Now()
+	l.missing = time.Time{}
 	if f.look = l.answers(w, f.captured.Add(-f.transit)); f.look == 0 && !w.due {
 		f.close()
-		f = frame{captured: f.captured}
+		f = frame{captured: f.captured, codec: f.codec}
 	}
 	if f.skipped() && (l.newest != nil && !l.newest.skipped() || time.Since(l.taken) < wire.Heartbeat) {
 		return true
@@ -73,6 +75,7 @@ func (l *live) put(w wish, f frame, err error) bool {
 		l.dropped++
 	}
 	l.newest = &f
+	l.changed.Signal()
 	return true
 }
 
@@ -103,7 +106,7 @@ func (l *live) follow(request wire.Request) {
 		l.replan(*request.Plan, time.Now())
 	}
 	if !request.PlanOnly {
-		l.served = request.Served
+		l.confirm(request.Served)
 	}
 }
 

@@ -10,7 +10,7 @@ type renderer struct {
 
 // render carries out the plan on a frame, which it closes.
 func (r *renderer) render(f frame, plan *wire.Plan) (wire.Reply, error) {
-	reply := wire.Reply{Plan: plan.Number, Look: f.look, Taken: wire.InstantOf(f.captured), Photo: f.photo}
+	reply := wire.Reply{Plan: plan.Number, Look: f.look, Taken: wire.InstantOf(f.captured), Photo: f.photo, Codec: f.codec}
 	if f.skipped() {
 		return reply, nil
 	}
@@ -26,17 +26,19 @@ func (r *renderer) render(f frame, plan *wire.Plan) (wire.Reply, error) {
 	r.changes.keepOnly(plan.Boxes)
 	for i, box := range plan.Boxes {
 		box.Always = box.Always || f.look != 0
-		pixels := cuts[i].apply(picture)
-		if r.changes.wanted(box, pixels) {
-			crop := wire.Crop{Box: box.ID, RGB: pixels.ToBytes()}
-			if box.SnapshotSide > 0 {
-				crop.JPEG, err = cuts[i].snapshot(picture)
+		part := cuts[i].part(picture)
+		if !r.changes.wanted(box, part) {
+			part.Close()
+			continue
+		}
+		pixels := cuts[i].finish(part, sizeOf(picture))
+		crop := wire.Crop{Box: box.ID, RGB: pixels.ToBytes()}
+		if pixels.Close(); box.SnapshotSide > 0 {
+			if crop.JPEG, err = cuts[i].snapshot(picture); err != nil {
+				return reply, err
 			}
-			reply.Crops = append(reply.Crops, crop)
 		}
-		if pixels.Close(); err != nil {
-			return reply, err
-		}
+		reply.Crops = append(reply.Crops, crop)
 	}
 	if plan.PreviewWidth > 0 {
 		reply.Preview, err = preview(picture, plan.PreviewWidth)

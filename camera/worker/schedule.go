@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"slices"
 	"time"
 
 	"edged/camera/wire"
@@ -10,9 +11,14 @@ import (
 type schedule struct {
 	interval time.Duration
 	due      time.Time
-	// look is the highest that was asked for, and asked is when. It is open while it is above served.
-	look, served int
-	asked        time.Time
+	// asks has the looks that edged has no answer to, oldest first. Those up to served have been answered.
+	asks   []ask
+	served int
+}
+
+type ask struct {
+	look int
+	at   time.Time
 }
 
 // wish is why a frame is wanted, as known before it is read.
@@ -26,14 +32,27 @@ func (s *schedule) replan(plan wire.Plan, now time.Time) {
 		s.due = time.Time{}
 	}
 	s.due, s.interval = s.due.Add(plan.Interval-s.interval), plan.Interval
-	if plan.Look > s.look {
-		s.look, s.asked = plan.Look, now
+	if plan.Look > s.highest() {
+		s.asks = append(s.asks, ask{plan.Look, now})
 	}
 }
 
+func (s *schedule) highest() int {
+	if len(s.asks) == 0 {
+		return 0
+	}
+	return s.asks[len(s.asks)-1].look
+}
+
+// confirm takes edged's word for which looks are served, since it may have discarded an answer.
+func (s *schedule) confirm(served int) {
+	s.served = served
+	s.asks = slices.DeleteFunc(s.asks, func(a ask) bool { return a.look <= served })
+}
+
 func (s *schedule) wish(now time.Time) (w wish) {
-	if s.look > s.served {
-		w.look = s.look
+	if s.highest() > s.served {
+		w.look = s.highest()
 	}
 	if w.due = s.interval >= 0 && !now.Before(s.due); w.due {
 		// Looks keep to a grid, which holds their mean rate. After a gap the grid starts anew.
@@ -44,11 +63,13 @@ func (s *schedule) wish(now time.Time) (w wish) {
 	return w
 }
 
-// answers returns the open look that a frame is fresh enough for, or zero. Its read must have begun after the
+// answers returns the highest open look that a frame is fresh enough for, or zero. Its read must have begun after the
 // asking too, since a snapshot is dated by its arrival.
 func (s *schedule) answers(w wish, earliest time.Time) int {
-	if w.look == s.look && w.look > s.served && !earliest.Before(s.asked) {
-		return w.look
+	for _, a := range slices.Backward(s.asks) {
+		if a.look > s.served && a.look <= w.look && !earliest.Before(a.at) {
+			return a.look
+		}
 	}
 	return 0
 }

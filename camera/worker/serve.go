@@ -56,10 +56,10 @@ type server struct {
 	plan atomic.Pointer[wire.Plan]
 	live *live
 
-	watching bool
-	file     source
-	renderer renderer
-	last     wire.Reply
+	watching, hardware bool
+	file               source
+	renderer           renderer
+	last               wire.Reply
 }
 
 func (s *server) answer(request wire.Request) wire.Reply {
@@ -71,7 +71,7 @@ func (s *server) answer(request wire.Request) wire.Reply {
 	if reply.End = errors.Is(err, io.EOF) && !s.watching; err != nil && !reply.End {
 		reply.Error = err.Error()
 	}
-	s.last = reply
+	reply.Hardware, s.last = s.hardware, reply
 	return reply
 }
 
@@ -106,6 +106,7 @@ func (s *server) open(described wire.Source) (err error) {
 		s.file, err = openFile(described.Location)
 		return err
 	}
+	s.hardware = described.Hardware != ""
 	opened, err := openLive(described)
 	if s.watching = err == nil; s.watching {
 		go s.live.read(opened)

@@ -31,6 +31,7 @@ type frame struct {
 	// turn is the container's orientation. If it is zero, the encoded picture's own applies.
 	turn  orientation
 	photo bool
+	codec wire.Codec
 	// transit is how long before captured the frame may have been taken, for all that can be measured.
 	transit time.Duration
 	// look is the number of the look that the frame is fresh enough for, if any.
@@ -41,6 +42,12 @@ type frame struct {
 
 func (f frame) skipped() bool { return f.encoded == nil && f.pixels == nil && f.missed == nil }
 
+// miss closes the frame, and returns one that says why.
+func (f frame) miss(why error) frame {
+	f.close()
+	return frame{missed: why}
+}
+
 func (f frame) close() {
 	if f.pixels != nil {
 		f.pixels.Close()
@@ -49,11 +56,22 @@ func (f frame) close() {
 
 func openLive(described wire.Source) (source, error) {
 	location := described.Location
-	switch scheme, _, _ := strings.Cut(location, "://"); scheme {
+	switch scheme, rest, _ := strings.Cut(location, ":"); scheme {
 	case "rtsp", "rtsps":
+		if described.Hardware != "" {
+			return openPipeline(hardwareLaunch(location, described.Hardware))
+		}
 		return openStream(location)
 	case "http", "https":
 		return openHTTP(location)
+	case "gst":
+		return openPipeline(userLaunch(rest))
+	case "csi":
+		l, err := csiLaunch(described)
+		if err != nil {
+			return nil, err
+		}
+		return openPipeline(l)
 	}
 	info, err := os.Stat(location)
 	switch {
@@ -62,7 +80,7 @@ func openLive(described wire.Source) (source, error) {
 	case err != nil:
 		return nil, err
 	case info.Mode()&fs.ModeCharDevice != 0:
-		return openDevice(location)
+		return openDevice(described)
 	case info.IsDir():
 		photos, err := dataset.Photos(location)
 		return &slideshow{paths: photos}, err

@@ -1,0 +1,17 @@
+#include <gst/app/gstappsink.h>
+#include <gst/video/video.h>
+
+// Strings that these functions return are the caller's, to g_free.
+
+// edged_gst_parse returns a pipeline and its appsink, or else a message.
+char *edged_gst_parse(const char *description, GstElement **pipeline, GstAppSink **sink);
+// edged_gst_set sets a property of the element named "source", and reports whether that has it.
+gboolean edged_gst_set(GstElement *pipeline, const char *property, const char *value);
+// edged_gst_error empties the pipeline's bus, and returns the first error on it, if any.
+char *edged_gst_error(GstElement *pipeline);
+// edged_gst_latency is how long the pipeline's elements say that they hold a frame, in nanoseconds.
+GstClockTime edged_gst_latency(GstElement *pipeline);
+// edged_gst_to_bgrx writes a sample's pixels, with no gap between rows.
+gboolean edged_gst_to_bgrx(GstSample *sample, GstVideoInfo *info, void *pixels);
+// edged_gst_device returns the name of a provider's nth device, if it has so many.
+char *edged_gst_device(const char *provider, unsigned n);
