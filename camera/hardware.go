@@ -40,10 +40,11 @@ func (w Worker) relayWithHardware(ctx context.Context, r *relay, source wire.Sou
 			return err
 		}
 		software.close()
-		hardware.first = wire.Reply{} // FFmpeg's worker has covered its time, and any look.
+		hardware.overlaps = true
 		failure := r.run(hardware, hardwareTimeout, nil)
 		hardware.close()
 		software = w.begin(ctx, source, r.plan, 0, fallbackTimeout)
+		software.overlaps = true
 		if <-software.done; software.err != nil {
 			return software.err
 		}

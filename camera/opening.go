@@ -17,6 +17,8 @@ const (
 // opening is a worker on its way to a source's first frame.
 type opening struct {
 	cancel context.CancelFunc
+	// overlaps says that another worker came before, so that the first reply may answer a look again.
+	overlaps bool
 	// done is closed once the fields below are set.
 	done    chan struct{}
 	process *process

@@ -48,15 +48,14 @@ func (r *relay) run(o *opening, timeout time.Duration, enough func() bool) (err 
 	defer p.closePipes()
 
 	var tooOld error
-	for reply, since := o.first, time.Now(); ; {
+	for reply, since, repeated := o.first, time.Now(), o.overlaps; ; repeated = false {
 		p.takeLog() // Complaints about frames that are past would mislead later, and must not pile up.
 		age := time.Since(reply.Captured)
-		// A new worker does not know which looks have been answered.
-		discarded := reply.Captured.IsZero() || r.ages && age > maxAge || reply.Look != 0 && reply.Look <= r.served
+		discarded := repeated || r.ages && age > maxAge
 		if !discarded {
 			r.pass(reply)
 			since, tooOld = time.Now(), nil
-		} else if !reply.Captured.IsZero() {
+		} else if !repeated {
 			r.dropped += reply.Dropped + 1
 			tooOld = fmt.Errorf("the last frame was %.1f s old: this device or the network is too slow for it", age.Seconds())
 		}

@@ -10,9 +10,39 @@ import (
 	"edged/camera/wire"
 )
 
-// changes has the grid of the last crop that was delivered for each box. Measuring against that, and not
-// against the frame before, lets a slow drift add up.
-type changes struct{ delivered map[wire.Box]grid }
+const (
+	// Noise is averaged over about this many frames.
+	noiseFrames = 32
+	// Compression carries noise over from one frame to the next, so frames further apart differ by more.
+	noiseGrowth = 4
+)
+
+// history is what change in one box is measured against.
+type history struct {
+	// delivered is of the last crop that was. Measuring against that, and not against previous, lets a slow drift add up.
+	delivered, previous grid
+	// noise has each colour's, from frame to frame. It tells a new, faint texture from noise, which never rests.
+	noise  [colours]float64
+	frames int
+}
+
+// see reports whether the grid has changed since the one delivered.
+func (h *history) see(now grid) (changed bool) {
+	if now.size != h.previous.size {
+		*h = history{previous: now}
+		return true
+	}
+	h.frames = min(h.frames+1, noiseFrames)
+	for colour, noise := range h.noise {
+		changed = changed || now.since(h.delivered, colour).exceeds(noiseGrowth*noise)
+		h.noise[colour] += (min(now.since(h.previous, colour).noise(), sureChange/noiseMargin) - noise) / float64(h.frames)
+	}
+	h.previous = now
+	return changed
+}
+
+// changes has a history for each box.
+type changes struct{ boxes map[wire.Box]*history }
 
 func identity(box wire.Box) wire.Box {
 	box.Always, box.SnapshotSide = false, 0
@@ -20,17 +50,17 @@ func identity(box wire.Box) wire.Box {
 }
 
 func (c *changes) keepOnly(boxes []wire.Box) {
-	if c.delivered == nil {
-		c.delivered = map[wire.Box]grid{}
+	if c.boxes == nil {
+		c.boxes = map[wire.Box]*history{}
 	}
-	maps.DeleteFunc(c.delivered, func(known wire.Box, _ grid) bool {
+	maps.DeleteFunc(c.boxes, func(known wire.Box, _ *history) bool {
 		return !slices.ContainsFunc(boxes, func(box wire.Box) bool { return identity(box) == known })
 	})
 }
 
 // forget drops the references that crops have left, so that their boxes count as changed.
 func (c *changes) forget(crops []wire.Crop) {
-	maps.DeleteFunc(c.delivered, func(known wire.Box, _ grid) bool {
+	maps.DeleteFunc(c.boxes, func(known wire.Box, _ *history) bool {
 		return slices.ContainsFunc(crops, func(crop wire.Crop) bool { return crop.Box == known.ID })
 	})
 }
@@ -41,9 +71,14 @@ func (c *changes) wanted(box wire.Box, part gocv.Mat) bool {
 	cells := resize(part.Region(image.Rectangle{Max: sizeOf(part)}), now.size)
 	defer cells.Close()
 	now.cells = cells.ToBytes()
-	if !box.Always && !now.differs(c.delivered[identity(box)]) {
+	h := c.boxes[identity(box)]
+	if h == nil {
+		h = &history{}
+		c.boxes[identity(box)] = h
+	}
+	if !h.see(now) && !box.Always {
 		return false
 	}
-	c.delivered[identity(box)] = now
+	h.delivered = now
 	return true
 }

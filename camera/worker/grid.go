@@ -1,16 +1,20 @@
 package worker
 
-import "image"
+import (
+	"image"
+	"slices"
+)
 
 const (
 	// A grid has fewestCells to mostCells a side, each a mean over cellPixels a side or more if there are enough.
 	fewestCells, mostCells, cellPixels = 4, 28, 4
 	// A cell has changed when one of its colours has moved by more than leastChange of 255, and by more than
 	// noiseMargin standard deviations of the noise. Beyond sureChange, no noise is an excuse.
-	leastChange, sureChange, noiseMargin = 8, 48, 6
-	// blockCells is the side of the blocks that are compared too: in them noise cancels, and a faint, wide change does not.
-	blockCells = 4
-	colours    = 3
+	leastChange, sureChange, noiseMargin = 8, 64, 7
+	// blockCells is the side of the blocks that are compared too: in them noise cancels, and a faint, wide change
+	// does not. It cancels by only blockGain, since compression spreads it over neighbours.
+	blockCells, blockGain = 4, 3
+	colours               = 3
 )
 
 // grid is a coarse copy of a picture, row by row.
@@ -24,64 +28,68 @@ func gridSize(picture image.Point) image.Point {
 	return image.Pt(side(picture.X), side(picture.Y))
 }
 
-// differs reports whether more than noise lies between two grids.
-func (g grid) differs(old grid) bool {
-	if g.size != old.size {
-		return true
+// since returns how a colour has moved from a grid of the same size.
+func (g grid) since(old grid, colour int) movement {
+	m := movement{g.size, make([]int, len(g.cells)/colours)}
+	for i := range m.cells {
+		m.cells[i] = int(g.cells[i*colours+colour]) - int(old.cells[i*colours+colour])
 	}
-	largest := 0
-	for i := range g.cells {
-		largest = max(largest, abs(g.moved(old, i)))
-	}
+	return m
+}
+
+// movement is how one colour of each cell has changed.
+type movement struct {
+	size  image.Point
+	cells []int
+}
+
+// exceeds reports whether the movement is more than noise, which is known to be at most mostNoise.
+func (m movement) exceeds(mostNoise float64) bool {
+	largest := float64(max(slices.Max(m.cells), -slices.Min(m.cells)))
 	if largest <= leastChange {
 		return false
 	}
-	margin := min(noiseMargin*g.noise(old), sureChange)
-	return float64(largest) > margin || g.largestInBlocks(old) > max(leastChange, margin/blockCells)
+	margin := min(noiseMargin*min(m.noise(), mostNoise), sureChange)
+	return largest > margin || m.largestInBlocks() > max(leastChange, margin/blockGain)
 }
 
-func (g grid) moved(old grid, i int) int { return int(g.cells[i]) - int(old.cells[i]) }
-
-// noise estimates the standard deviation of the cells' movements from how much neighbours disagree. Their
-// median is blind to a change of light, which moves neighbours alike, and to a change in a few cells.
-func (g grid) noise(old grid) float64 {
+// noise estimates the standard deviation from how much neighbours disagree. That is blind to a change of
+// light, which moves neighbours alike, and its upper quartile is blind to a change in a few cells.
+func (m movement) noise() float64 {
 	var counts [2*255 + 1]int
-	pairs, row := 0, g.size.X*colours
-	for i := range g.cells {
-		if i%row >= colours {
-			counts[abs(g.moved(old, i)-g.moved(old, i-colours))]++
+	pairs := 0
+	for i, moved := range m.cells {
+		if i%m.size.X > 0 {
+			counts[abs(moved-m.cells[i-1])]++
 			pairs++
 		}
-		if i >= row {
-			counts[abs(g.moved(old, i)-g.moved(old, i-row))]++
+		if i >= m.size.X {
+			counts[abs(moved-m.cells[i-m.size.X])]++
 			pairs++
 		}
 	}
-	// For normal noise, the median distance between two values is 0.95 standard deviations.
-	below := 0
+	// For normal noise, three in four pairs lie within 1.63 standard deviations of each other.
+	rest := 0.75 * float64(pairs)
 	for distance, count := range counts {
-		if 2*(below+count) > pairs {
-			return (float64(distance) - 0.5 + (float64(pairs)/2-float64(below))/float64(count)) / 0.95
+		if float64(count) > rest {
+			return (float64(distance) - 0.5 + rest/float64(count)) / 1.63
 		}
-		below += count
+		rest -= float64(count)
 	}
 	return 0
 }
 
-// largestInBlocks returns the largest mean movement of a colour in a block. The last blocks overlap, to be whole.
-func (g grid) largestInBlocks(old grid) float64 {
-	width, height := min(blockCells, g.size.X), min(blockCells, g.size.Y)
+// largestInBlocks returns the largest mean of a block. The last blocks overlap the others, to be whole.
+func (m movement) largestInBlocks() float64 {
+	width, height := min(blockCells, m.size.X), min(blockCells, m.size.Y)
 	largest := 0
-	for top := 0; top < g.size.Y; top += height {
-		for left := 0; left < g.size.X; left += width {
-			corner := min(top, g.size.Y-height)*g.size.X + min(left, g.size.X-width)
-			for colour := range colours {
-				sum := 0
-				for i := range width * height {
-					sum += g.moved(old, (corner+i/width*g.size.X+i%width)*colours+colour)
-				}
-				largest = max(largest, abs(sum))
+	for top := 0; top < m.size.Y; top += height {
+		for left := 0; left < m.size.X; left += width {
+			corner, sum := min(top, m.size.Y-height)*m.size.X+min(left, m.size.X-width), 0
+			for i := range width * height {
+				sum += m.cells[corner+i/width*m.size.X+i%width]
 			}
+			largest = max(largest, abs(sum))
 		}
 	}
 	return float64(largest) / float64(width*height)

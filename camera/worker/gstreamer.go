@@ -34,7 +34,7 @@ func openPipeline(l launch) (source, error) {
 	defer C.free(unsafe.Pointer(description))
 	var element *C.GstElement
 	var sink *C.GstAppSink
-	if err := gstError(C.edged_gst_parse(description, &element, &sink)); err != nil {
+	if err := gstError(C.edged_gst_parse(description, &element, &sink)); err != nil { //nolint:gocritic // In code that cgo writes.
 		return nil, err
 	}
 	p := &pipeline{element: element, sink: sink, transit: l.transit}
@@ -95,11 +95,11 @@ func (p *pipeline) pull() (*C.GstSample, error) {
 func pixelsOf(sample *C.GstSample) (*gocv.Mat, error) {
 	errNotRaw := errors.New("the pipeline must end in raw video in main memory: add a decoder, or nvvidconv")
 	var info C.GstVideoInfo
-	if C.gst_video_info_from_caps(&info, C.gst_sample_get_caps(sample)) == 0 || info.finfo.format == C.GST_VIDEO_FORMAT_ENCODED {
+	if C.gst_video_info_from_caps(&info, C.gst_sample_get_caps(sample)) == 0 || info.finfo.format == C.GST_VIDEO_FORMAT_ENCODED { //nolint:gocritic // In code that cgo writes.
 		return nil, errNotRaw
 	}
 	bgrx := gocv.NewMatWithSize(int(info.height), int(info.width), gocv.MatTypeCV8UC4)
-	if C.edged_gst_to_bgrx(sample, &info, unsafe.Pointer(&bgrx.DataPtrUint8()[0])) == 0 {
+	if C.edged_gst_to_bgrx(sample, &info, unsafe.Pointer(&bgrx.DataPtrUint8()[0])) == 0 { //nolint:gocritic // In code that cgo writes.
 		bgrx.Close()
 		return nil, errNotRaw
 	}

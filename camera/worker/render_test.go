@@ -4,6 +4,7 @@ import (
 	"image"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 	"gocv.io/x/gocv"
 
 	"edged/camera/wire"
+	"edged/internal/testkit"
 )
 
 const sceneWidth, sceneHeight = 320, 240
@@ -30,6 +32,8 @@ type scene struct {
 	renderer
 	noise  []int
 	random *rand.Rand
+	// shift moves the texture sideways.
+	shift int
 }
 
 func newScene(noise float64) *scene {
@@ -48,7 +52,7 @@ func (s *scene) changed(t *testing.T, part image.Rectangle, by int) (ids []int) 
 	noise := s.noise[s.random.IntN(len(s.noise)-len(pixels)):]
 	for i := range pixels {
 		at := image.Pt(i/3%sceneWidth, i/3/sceneWidth)
-		level := 70 + (at.X/5+at.Y/7)%2*40 + noise[i]
+		level := 70 + ((at.X+s.shift)/5+at.Y/7)%2*40 + noise[i]
 		if at.In(part) {
 			level += by
 		}
@@ -64,10 +68,24 @@ func (s *scene) changed(t *testing.T, part image.Rectangle, by int) (ids []int) 
 
 var everywhere = image.Rect(0, 0, sceneWidth, sceneHeight)
 
+// settle lets the noise be learnt.
+func (s *scene) settle(t *testing.T) {
+	t.Helper()
+	require.Len(t, s.changed(t, everywhere, 0), len(zones.Boxes))
+	s.changed(t, everywhere, 0)
+}
+
+func TestAFaintNewTextureIsNoNoise(t *testing.T) {
+	s := newScene(1)
+	s.settle(t)
+	s.shift = 5 // Each bright square becomes a dark one.
+	assert.Subset(t, s.changed(t, everywhere, 0), []int{1, 2, 3})
+}
+
 func TestNoiseIsNoChange(t *testing.T) {
 	for _, noise := range []float64{3, 10, 25} {
 		s, changes := newScene(noise), make([]int, len(zones.Boxes))
-		require.Len(t, s.changed(t, everywhere, 0), len(zones.Boxes))
+		s.settle(t)
 		for range 100 {
 			for _, id := range s.changed(t, everywhere, 0) {
 				changes[id]++
@@ -80,11 +98,34 @@ func TestNoiseIsNoChange(t *testing.T) {
 	}
 }
 
+func TestCompressedNoiseIsSeldomAChange(t *testing.T) {
+	const frames = 50
+	for _, encoding := range [][]string{{"noise.avi", "25", "-c:v", "mjpeg", "-q:v", "6"}, {"noise.mp4", "12", "-preset", "veryfast", "-g", "10"}} {
+		video, err := openVideo(testkit.FFmpeg(t, encoding[0], append([]string{
+			"-loop", "1", "-i", testkit.Sample(t, "space_shuttle.jpg"), "-frames:v", strconv.Itoa(frames),
+			"-vf", "scale=640:480,eq=brightness=-0.2,format=yuv420p,noise=allf=t:alls=" + encoding[1],
+		}, encoding[2:]...)...))
+		require.NoError(t, err)
+		var r renderer
+		crops := 0
+		for range frames {
+			f, err := video.next(true)
+			require.NoError(t, err)
+			reply, err := r.render(f, zones)
+			require.NoError(t, err)
+			crops += len(reply.Crops)
+		}
+		video.close()
+		t.Logf("%s: %d crops", encoding[0], crops)
+		assert.Less(t, crops, frames*len(zones.Boxes)/8, encoding[0])
+	}
+}
+
 func TestASlowDriftIsAChange(t *testing.T) {
 	for _, noise := range []float64{0, 25} {
 		s, seen := newScene(noise), map[int]bool{}
-		s.changed(t, everywhere, 0)
-		for light := range 18 {
+		s.settle(t)
+		for light := range 28 {
 			for _, id := range s.changed(t, everywhere, -light) {
 				seen[id] = true
 			}
@@ -106,7 +147,7 @@ func TestASmallChangeCountsInItsZones(t *testing.T) {
 		{25, image.Rect(130, 130, 146, 146), 50, []int{0, 1}},
 	} {
 		s := newScene(c.noise)
-		s.changed(t, everywhere, 0)
+		s.settle(t)
 		assert.Subset(t, s.changed(t, c.part, c.by), c.want, c)
 		assert.Empty(t, s.changed(t, c.part, c.by), c)
 	}
