@@ -11,7 +11,7 @@ import (
 const (
 	frameTimeout = 6 * time.Second
 	// maxAge holds even if the worker is paused between checking a frame's age and sending it.
-	maxAge = 2500 * time.Millisecond
+	maxAge = 2250 * time.Millisecond
 )
 
 // relay passes a live source's replies on, from one worker after another.

@@ -51,7 +51,7 @@ static int first_video(const AVFormatContext *input) {
 // Each thread beyond the first holds a frame back, and OpenCV asks for one a core.
 int avcodec_open2(AVCodecContext *decoder, const AVCodec *codec, AVDictionary **options) {
   FFMPEG(avcodec_open2);
-  int most = decoder->width * decoder->height > 1920 * 1088 ? 3 : 1;
+  int most = decoder->width * decoder->height > 1920 * 1088 ? 2 : 1;
   if (edged_low_delay && decoder->thread_count > most) decoder->thread_count = most;
   return ffmpeg(decoder, codec, options);
 }

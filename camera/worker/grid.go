@@ -10,7 +10,7 @@ const (
 	fewestCells, mostCells, cellPixels = 4, 28, 4
 	// A cell has changed when one of its colours has moved by more than leastChange of 255, and by more than
 	// noiseMargin standard deviations of the noise. Beyond sureChange, no noise is an excuse.
-	leastChange, sureChange, noiseMargin = 8, 64, 7
+	leastChange, sureChange, noiseMargin = 8, 64, 9
 	// blockCells is the side of the blocks that are compared too: in them noise cancels, and a faint, wide change
 	// does not. It cancels by only blockGain, since compression spreads it over neighbours.
 	blockCells, blockGain = 4, 3
