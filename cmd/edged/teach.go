@@ -124,7 +124,11 @@ func describeTeaching(report api.Teaching) string {
 		fmt.Fprintf(&out, "\n\nheld-out accuracy is not known: %s\n", report.Unmeasured)
 	}
 	for _, suspect := range report.Suspects {
-		fmt.Fprintf(&out, "mislabelled? %s looks like %s (%.0f%%)\n", text.Printable(suspect.Path), suspect.Likelier, 100*suspect.Confidence)
+		fmt.Fprintf(&out, "mislabelled? %s looks like %s (%.0f%%)", text.Printable(suspect.Path), suspect.Likelier, 100*suspect.Confidence)
+		if suspect.LeftOut {
+			out.WriteString(", and was left out")
+		}
+		out.WriteString("\n")
 	}
 	for _, warning := range report.Warnings {
 		fmt.Fprintf(&out, "warning: %s\n", warning)

@@ -10,9 +10,11 @@ import (
 
 // The limits of teaching.
 const (
-	MinClasses, MaxClasses = 2, 32
+	MinClasses = 2
+	MaxClasses = 32
 	// MinExamples is for each class, and MaxExamples for all together.
-	MinExamples, MaxExamples = 3, 2000
+	MinExamples = 3
+	MaxExamples = 2000
 	// MaxClassName counts characters. At four bytes each, they still fit into a file's name.
 	MaxClassName = 60
 )
@@ -48,6 +50,8 @@ type Suspect struct {
 	Given      string  `json:"given"`
 	Likelier   string  `json:"likelier"`
 	Confidence float32 `json:"confidence"`
+	// LeftOut says that it so plainly belongs to another class that it was neither taught nor counted.
+	LeftOut bool `json:"left_out"`
 }
 
 // IsSystemName reports a name that file managers and archives leave behind, and that teaching passes over.

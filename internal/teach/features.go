@@ -106,6 +106,14 @@ func strangerPictures(size int) (pictures [][]byte) {
 	return pictures
 }
 
+// known returns the views of each example as the gate sees them.
+func (f *features) known() (known [][]vector) {
+	for _, views := range f.views {
+		known = append(known, at(middle, views))
+	}
+	return known
+}
+
 // at returns one stage's part of the sights.
 func at(s stage, sights ...[]sight) (vectors []vector) {
 	for _, seen := range slices.Concat(sights...) {

@@ -33,10 +33,7 @@ type gate struct {
 }
 
 func fitGate(f *features) gate {
-	var g gate
-	for _, views := range f.views {
-		g.known = append(g.known, at(middle, views))
-	}
+	g := gate{known: f.known()}
 	var strangers, neighbours vector
 	for _, stranger := range at(middle, f.strangers) {
 		strangers = append(strangers, g.distance(stranger, all))

@@ -20,13 +20,15 @@ type lesson struct {
 	examples []example
 	// loose counts the photos that are in no class's folder.
 	loose int
+	// slips were examples, and have been left out.
+	slips []api.Suspect
 }
 
 type example struct {
 	path  string
 	class int
 	night bool
-	// group is shared by the near-duplicates in a class. It is the index of one of them.
+	// group is shared by the near-duplicates in a class. No other class has it.
 	group int
 }
 
@@ -51,11 +53,11 @@ func findLesson(dir string) (*lesson, error) {
 		folder, _, _ := strings.Cut(relative, string(filepath.Separator))
 		if class := slices.Index(names, folder); class >= 0 {
 			l.examples = append(l.examples, example{path: path, class: class})
-			l.classes[class].Examples++
 		} else {
 			l.loose++
 		}
 	}
+	l.count()
 	if len(l.examples) > api.MaxExamples {
 		return nil, fmt.Errorf("%s has %d examples, and the limit is %d: keep those that differ most", dir, len(l.examples), api.MaxExamples)
 	}
@@ -108,6 +110,25 @@ func checkNames(names []string) error {
 		}
 	}
 	return nil
+}
+
+// count brings the classes' counts up to date.
+func (l *lesson) count() {
+	for i, class := range l.classes {
+		l.classes[i] = api.TaughtClass{Name: class.Name}
+	}
+	seen := map[int]bool{}
+	for _, e := range l.examples {
+		class := &l.classes[e.class]
+		class.Examples++
+		if e.night {
+			class.Night++
+		}
+		if !seen[e.group] {
+			class.Distinct++
+		}
+		seen[e.group] = true
+	}
 }
 
 func (l *lesson) hasNight() bool {

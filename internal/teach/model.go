@@ -15,27 +15,24 @@ import (
 // model is a candidate that has been fitted to all examples.
 type model struct {
 	candidate
-	head head
-	gate gate
+	head     head
+	gate     gate
+	suspects []suspect
 }
 
-// fitModel also returns each example's probabilities by a head that has not seen it, but may have seen its near-duplicates.
-// Such heads set the confidences as well: one that lacks a whole group, such as all of a class's night, says little about this one.
-func fitModel(l *lesson, c candidate) (m model, singly []vector, err error) {
+// fitModel takes its confidences from heads that lack single examples. One that lacks a whole group, such as all of a
+// class's night, says little about the head that has them all.
+func fitModel(l *lesson, c candidate) (model, error) {
 	h, err := fitHead(byClass(l, c.features, c.stage, all))
 	if err != nil {
-		return model{}, nil, err
+		return model{}, err
 	}
 	held, err := crossValidate(l, c.features, c.stage, l.foldsByExample())
 	if err != nil {
-		return model{}, nil, err
+		return model{}, err
 	}
-	sharpness := held.sharpness(l)
-	h.scale(sharpness)
-	for _, views := range held.logits {
-		singly = append(singly, softmax(sharpness, views[0]))
-	}
-	return model{candidate: c, head: h, gate: fitGate(c.features)}, singly, nil
+	h.scale(held.sharpness(l))
+	return model{candidate: c, head: h, gate: fitGate(c.features), suspects: held.suspects(l)}, nil
 }
 
 // logits returns what the graph must: the classes' logits, and then unknown's.

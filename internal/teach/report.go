@@ -1,7 +1,6 @@
 package teach
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,12 +15,13 @@ const (
 	advisedExamples = 10
 	// poorAccuracy is the held-out accuracy under which teaching warns.
 	poorAccuracy = 0.9
-	// suspectOdds is how many times likelier than its own another class must be for an example to look mislabelled.
-	suspectOdds = 2
 )
 
-func report(l *lesson, m model, singly []vector) api.Teaching {
-	r := api.Teaching{Classes: l.classes, Suspects: suspects(l, singly), Depth: m.stage.depth(), Size: m.trunk.Width()}
+func report(l *lesson, m model) api.Teaching {
+	r := api.Teaching{Classes: l.classes, Suspects: append([]api.Suspect{}, l.slips...), Depth: m.stage.depth(), Size: m.trunk.Width()}
+	for _, s := range m.suspects {
+		r.Suspects = append(r.Suspects, s.Suspect)
+	}
 	if alike := l.names(func(c api.TaughtClass) bool { return c.Distinct == 1 }); alike != "" {
 		r.Unmeasured = fmt.Sprintf("the examples of %s are near-duplicates, so none can be held out; add some from other times", alike)
 	} else {
@@ -55,19 +55,6 @@ func accuracy(l *lesson, confusion [][]int) float64 {
 		sum += float64(confusion[i][i]) / float64(class.Examples)
 	}
 	return sum / float64(len(l.classes))
-}
-
-// suspects returns the surest first.
-func suspects(l *lesson, probabilities []vector) []api.Suspect {
-	found := []api.Suspect{}
-	for i, e := range l.examples {
-		p := probabilities[i]
-		if best := floats.MaxIdx(p); p[best] > suspectOdds*p[e.class] {
-			found = append(found, api.Suspect{Path: e.path, Given: l.classes[e.class].Name, Likelier: l.classes[best].Name, Confidence: float32(p[best])})
-		}
-	}
-	slices.SortStableFunc(found, func(a, b api.Suspect) int { return cmp.Compare(b.Confidence, a.Confidence) })
-	return found
 }
 
 func warnings(l *lesson, m model) []string {

@@ -3,6 +3,7 @@ package teach
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -31,14 +32,7 @@ func (j Job) survey(ctx context.Context, l *lesson) error {
 		return err
 	}
 	groupDuplicates(l.examples, thumbnails)
-	for i, e := range l.examples {
-		if e.night {
-			l.classes[e.class].Night++
-		}
-		if e.group == i {
-			l.classes[e.class].Distinct++
-		}
-	}
+	l.count()
 	return nil
 }
 
@@ -46,6 +40,10 @@ func (j Job) survey(ctx context.Context, l *lesson) error {
 func (j Job) read(ctx context.Context, l *lesson, pass string, boxes []wire.Box, take func(example int, crops [][]byte)) error {
 	var paths []string
 	for _, e := range l.examples {
+		// The worker would wait at a pipe. It names every other fault itself.
+		if info, err := os.Stat(e.path); err == nil && !info.Mode().IsRegular() {
+			return notAPhoto(e.path)
+		}
 		paths = append(paths, e.path)
 	}
 	i, step := 0, j.Progress(pass, len(paths))
@@ -54,7 +52,7 @@ func (j Job) read(ctx context.Context, l *lesson, pass string, boxes []wire.Box,
 			return err
 		}
 		if frame.Index != nil {
-			return fmt.Errorf("%s is not a photo: remove it", frame.Path)
+			return notAPhoto(frame.Path)
 		}
 		take(i, frame.Crops)
 		step()
@@ -62,6 +60,8 @@ func (j Job) read(ctx context.Context, l *lesson, pass string, boxes []wire.Box,
 	}
 	return ctx.Err()
 }
+
+func notAPhoto(path string) error { return fmt.Errorf("%s is not a photo: remove it", path) }
 
 func isGrey(rgb []byte) bool {
 	for pixel := range slices.Chunk(rgb, 3) {

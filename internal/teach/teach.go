@@ -12,9 +12,9 @@ import (
 	"edged/models"
 )
 
-// sizes are the input sizes to try, in order. Smaller ones lose detail that cross-validation on a fixed camera's
-// examples does not miss, and a larger one would take longer than all of these together.
-var sizes = []int{96, 160}
+// sizes are the input sizes to try, in order. Smaller ones do worse on new pictures, in a way that cross-validation on a
+// fixed camera's examples does not show. Larger ones take longer, and did no better in trials.
+var sizes = []int{96, 128}
 
 const (
 	// goodScore is the held-out score that ends the search.
@@ -58,7 +58,7 @@ func (j Job) Run(ctx context.Context, dir string) ([]byte, api.Teaching, error) 
 	if err != nil {
 		return nil, api.Teaching{}, err
 	}
-	m, singly, err := fitModel(l, chosen)
+	m, err := fitModel(l, chosen)
 	if err != nil {
 		return nil, api.Teaching{}, err
 	}
@@ -69,21 +69,23 @@ func (j Job) Run(ctx context.Context, dir string) ([]byte, api.Teaching, error) 
 	if err != nil {
 		return nil, api.Teaching{}, err
 	}
-	return data, report(l, m, singly), ctx.Err()
+	return data, report(l, m), ctx.Err()
 }
 
 // choose tries candidates from the cheapest on until one is good, and returns the cheapest that is about as good as any.
 func (j Job) choose(ctx context.Context, l *lesson) (candidate, error) {
 	var tried []candidate
 	var best float64
-	folds := l.foldsByGroup()
 	for _, size := range sizes {
 		f, err := j.extract(ctx, l, size)
+		if err == nil && size == sizes[0] {
+			err = leaveOutSlips(l, f)
+		}
 		if err != nil {
 			return candidate{}, err
 		}
 		for _, s := range []stage{middle, last} {
-			held, err := crossValidate(l, f, s, folds)
+			held, err := crossValidate(l, f, s, l.foldsByGroup())
 			if err != nil {
 				return candidate{}, err
 			}

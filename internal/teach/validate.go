@@ -13,20 +13,19 @@ const foldCount = 5
 // foldsByGroup gives each example a fold, and keeps near-duplicates together. A class that is all one group has to be
 // split nonetheless, so that no head lacks it: then the score serves to compare candidates, but is no accuracy.
 func (l *lesson) foldsByGroup() []int {
-	members := make([][]int, len(l.examples))
+	var groups [][]int
+	places := map[int]int{}
 	for i, e := range l.examples {
-		group := e.group
-		if l.classes[e.class].Distinct == 1 {
-			group = i
+		place, seen := places[e.group]
+		if !seen || l.classes[e.class].Distinct == 1 {
+			place, groups = len(groups), append(groups, nil)
+			places[e.group] = place
 		}
-		members[group] = append(members[group], i)
+		groups[place] = append(groups[place], i)
 	}
-	slices.SortStableFunc(members, func(a, b []int) int { return cmp.Compare(len(b), len(a)) })
+	slices.SortStableFunc(groups, func(a, b []int) int { return cmp.Compare(len(b), len(a)) })
 	folds, filled := make([]int, len(l.examples)), make([][foldCount]float64, len(l.classes))
-	for _, group := range members {
-		if len(group) == 0 {
-			break
-		}
+	for _, group := range groups {
 		counts := filled[l.examples[group[0]].class][:]
 		emptiest := floats.MinIdx(counts)
 		counts[emptiest] += float64(len(group))
