@@ -42,7 +42,7 @@ linters:
           files: ['${base-path}/infer/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/infer/, edged/models, edged/internal/api, edged/internal/text]
+          allow: [edged/infer/, edged/models, edged/internal/api, edged/internal/dataset, edged/internal/text]
         camera:
           files: ['${base-path}/camera/**', '!$test']
           list-mode: lax

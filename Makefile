@@ -34,8 +34,13 @@ demo: export DEMO_SOURCE := $(value SOURCE)
 demo: model
 	@scripts/demo
 
-test-tools:
+test-tools: build/python/installed
 	@scripts/test-tools build/tools
+
+# Python's stock interpreter is the reference for what a .tflite file gives.
+build/python/installed:
+	@scripts/apt-install python3-venv
+	python3 -m venv --clear $(@D) && $(@D)/bin/pip install --quiet ai-edge-litert==2.4.1 && touch $@
 
 # Tests run the daemon and the worker from build/race, which have the race detector.
 test: model test-tools

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 
 	"edged/internal/api"
 	"edged/internal/testkit"
+	"edged/internal/testkit/colours"
 	"edged/models"
 )
 
@@ -87,7 +89,29 @@ func TestEvalCountsAFolderPerClass(t *testing.T) {
 	for _, name := range []string{"space_shuttle/a.jpg", "812/a.jpg", second + "/a.jpg", "beagle/a.jpg"} {
 		testkit.WriteIn(t, dir, name, testkit.Read(t, shuttle(t)))
 	}
-	assert.JSONEq(t, `{"count":4,"top1":0.5,"top5":0.75}`, testkit.Run(t, onCPU, edged(t), "eval", "--json", dir).Stdout.String())
+	wrong := `{"label":%q,"count":1,"top1":0,"taken_for":[{"label":"space shuttle","count":1}]}`
+	worst := slices.Sorted(slices.Values([]string{fmt.Sprintf(wrong, "beagle"), fmt.Sprintf(wrong, second)}))
+	assert.JSONEq(t, `{"count":4,"top1":0.5,"top5":0.75,"worst":[`+strings.Join(worst, ",")+`]}`, testkit.Run(t, onCPU, edged(t), "eval", "--json", dir).Stdout.String())
+}
+
+func TestSeveralModelsAreAveraged(t *testing.T) {
+	// Each prefers another wrong class to red, by a little.
+	biased := func(mean ...float32) string {
+		g, err := models.Decode(colours.Model(t))
+		require.NoError(t, err)
+		g.Card.Recipe.Mean = [3]float32(mean)
+		data, err := g.Encode()
+		require.NoError(t, err)
+		return testkit.Write(t, "biased,1.tflite", data)
+	}
+	dir, toGreen, toBlue := t.TempDir(), biased(1, -0.02, 1), biased(1, 1, -0.02)
+	colours.Show(t, testkit.WriteIn(t, dir, "red/1.png", nil), colours.Red)
+	top1 := func(arguments ...string) float64 {
+		return *jsonLines[api.Evaluation](t, onCPU, append([]string{"eval", dir}, arguments...)...)[0].Top1
+	}
+	assert.Zero(t, top1("--model", toGreen)+top1("--model", toBlue))
+	assert.EqualValues(t, 1, top1("--model", toGreen, "--model", toBlue))
+	assertFails(t, testkit.Start(t, onCPU, edged(t), "eval", dir, "-m", toGreen, "-m", testkit.Built(t).Model()), 1, "different classes")
 }
 
 func TestTheGPUAgreesWithTheCPU(t *testing.T) {

@@ -195,7 +195,7 @@ func TestFourNewVisitorsAtATaughtTable(t *testing.T) {
 	})
 	t.Run("frames", func(t *testing.T) {
 		var labels []string
-		state := watch.New(watch.Rules{Threshold: 0.5, Hold: time.Second, HoldUnknown: 5 * time.Second}, time.Unix(0, 0))
+		state := watch.New(watch.Rules{Threshold: 0.5, Hold: time.Second, HoldUnknown: 5 * time.Second}, api.State{}, time.Unix(0, 0))
 		for i, line := range classify(t, onCPU, "--model", model, laterVisits(t, "fps=5")) {
 			if state.Observe(line.Ranking, time.Unix(0, 0).Add(time.Duration(i)*time.Second/5)) {
 				labels = append(labels, state.State().Label)

@@ -70,22 +70,31 @@ func (c *Classifier) GPUFailure() error {
 
 // Classify takes RGB bytes of the model's size.
 func (c *Classifier) Classify(rgb []byte) (api.Ranking, error) {
-	ranking, err := c.classify(rgb)
-	if _, onGPU := c.runner.(*gpuProcess); err == nil || !onGPU {
-		return ranking, err
-	}
-	if err := c.giveWay(err); err != nil {
-		return api.Ranking{}, err
-	}
-	return c.classify(rgb)
-}
-
-func (c *Classifier) classify(rgb []byte) (api.Ranking, error) {
-	outputs, err := c.runner.Run(rgb)
+	scores, err := c.Score(rgb)
 	if err != nil {
 		return api.Ranking{}, err
 	}
-	return c.Model.rank(outputs)
+	return c.Model.Rank(scores), nil
+}
+
+// Score is Classify without the ranking.
+func (c *Classifier) Score(rgb []byte) (Scores, error) {
+	scores, err := c.score(rgb)
+	if _, onGPU := c.runner.(*gpuProcess); err == nil || !onGPU {
+		return scores, err
+	}
+	if err := c.giveWay(err); err != nil {
+		return nil, err
+	}
+	return c.score(rgb)
+}
+
+func (c *Classifier) score(rgb []byte) (Scores, error) {
+	outputs, err := c.runner.Run(rgb)
+	if err != nil {
+		return nil, err
+	}
+	return c.Model.scores(outputs[0])
 }
 
 // Close frees the compiled model.

@@ -1,10 +1,11 @@
 package infer
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"os"
 	"os/exec"
@@ -76,25 +77,52 @@ func (p *Placed) Accelerator() Accelerator {
 	return CPU
 }
 
-// Place opens a model and picks its accelerator.
+// Log says where the model runs, and what is assumed of it.
+func (p *Placed) Log(log *slog.Logger) {
+	if !p.Outline.Own {
+		log = log.With("range_from", p.RangeFrom, "labels_from", cmp.Or(p.LabelsFrom, "nowhere, so the classes are numbered"))
+	}
+	log.Info("model loaded", "model", p.Name, "accelerator", p.Accelerator(), "why", p.Reason)
+}
+
+// Place is PlaceWith, without hints.
 func (e Engine) Place(ctx context.Context, modelPath string) (*Placed, error) {
+	return e.PlaceWith(ctx, modelPath, Hints{})
+}
+
+// PlaceWith opens a model and picks its accelerator.
+func (e Engine) PlaceWith(ctx context.Context, modelPath string, hints Hints) (*Placed, error) {
 	library, err := litert.Load(e.RuntimeDir)
 	if err != nil {
 		return nil, err
 	}
-	model, err := Open(modelPath)
+	model, err := OpenWith(modelPath, hints)
 	if err != nil {
 		return nil, err
 	}
 	p := &Placed{Model: model, Options: litert.Options{Threads: e.Threads}, engine: e, library: library, Reason: "EDGED_ACCELERATOR is cpu"}
-	if e.Accelerator != CPU {
-		if err := p.tryGPU(ctx, modelPath); err != nil {
-			model.Close()
-			return nil, err
-		}
+	if !model.Outline.Own {
+		err = p.tryForeign(ctx, modelPath)
 	}
-	makeSafe(p.Card.Labels)
+	if err == nil && e.Accelerator != CPU {
+		err = p.tryGPU(ctx, modelPath)
+	}
+	if err != nil {
+		model.Close()
+		return nil, err
+	}
 	return p, nil
+}
+
+// tryForeign runs someone else's model in a child first, since a graph that LiteRT accepts can still crash it.
+func (p *Placed) tryForeign(ctx context.Context, modelPath string) error {
+	if !p.HasRange() {
+		return badModel(modelPath, ErrNoRange)
+	}
+	if _, err := p.engine.TryCPU(ctx, modelPath, 0); err != nil {
+		return cmp.Or(ctx.Err(), badModel(modelPath, err))
+	}
+	return nil
 }
 
 func (p *Placed) tryGPU(ctx context.Context, modelPath string) error {
@@ -111,12 +139,8 @@ func (p *Placed) tryGPU(ctx context.Context, modelPath string) error {
 		p.Reason = "the GPU is much slower: " + timings(gpu, cpu)
 	default:
 		// The CPU may need the model months from now, when its file has been overwritten.
-		copied, err := Parse(p.Name, bytes.Clone(p.data))
-		if err != nil {
-			return err
-		}
-		p.Close()
-		p.Model, p.Options.GPU, p.Reason = copied, true, "the GPU agrees with the CPU: "+timings(gpu, cpu)
+		p.detach()
+		p.Options.GPU, p.Reason = true, "the GPU agrees with the CPU: "+timings(gpu, cpu)
 	}
 	return nil
 }

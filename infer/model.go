@@ -2,6 +2,7 @@
 package infer
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,36 +15,69 @@ import (
 	"edged/models"
 )
 
-// maxSide bounds a model's input, and with it every crop.
-const maxSide = 2048
+const (
+	// maxSide bounds a model's input, and with it every crop.
+	maxSide   = 2048
+	maxValues = 1 << 28
+)
 
 // ErrBadModel marks a file that is missing, or is no model that edged can run.
 var ErrBadModel = errors.New("cannot use the model")
 
 // Model is a checked .tflite file, ready to be started on an accelerator.
 type Model struct {
+	// Graph has no operations if edged did not write the file. Its input has the shape of the RGB picture to feed.
 	*models.Graph
+	Outline models.Outline
 	// Name is the file's name without its extension.
 	Name string
+	// RangeFrom and LabelsFrom say where the card of someone else's model comes from, as far as it is known.
+	RangeFrom, LabelsFrom string
 
+	layout layout
 	data   []byte
 	mapped bool
 }
 
-// Open maps a model file into memory. Close it after everything that was started from it.
-func Open(path string) (*Model, error) {
+// Open is OpenWith, without hints.
+func Open(path string) (*Model, error) { return OpenWith(path, Hints{}) }
+
+// OpenWith maps a model file into memory. Close it after everything that was started from it.
+func OpenWith(path string, hints Hints) (*Model, error) {
 	data, err := mapFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("%w %s: %w", ErrBadModel, path, err)
+		return nil, badModel(path, err)
 	}
 	m, err := Parse(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), data)
+	if err == nil {
+		err = m.describe(hints)
+	}
 	if err != nil {
 		_ = unix.Munmap(data)
-		return nil, fmt.Errorf("%w %s: %w", ErrBadModel, path, err)
+		return nil, badModel(path, err)
 	}
-	m.mapped = true
+	// Operations that no delegate takes read the weights at each run, by when the file may have been overwritten.
+	if m.mapped = true; !m.Outline.Own {
+		m.detach()
+	}
+	makeSafe(m.Card.Labels)
 	return m, nil
 }
+
+func badModel(path string, err error) error { return fmt.Errorf("%w %s: %w", ErrBadModel, path, err) }
+
+// detach takes a copy, and lets go of the file.
+func (m *Model) detach() {
+	copied := bytes.Clone(m.data)
+	m.Close()
+	m.data, m.mapped, m.Ops = copied, false, nil
+}
+
+// Bytes returns the file's content.
+func (m *Model) Bytes() []byte { return m.data }
+
+// HasRange reports whether it is known how the model wants its pictures scaled.
+func (m *Model) HasRange() bool { return m.Outline.Own || m.RangeFrom != "" }
 
 func mapFile(path string) ([]byte, error) {
 	info, err := os.Stat(path)
@@ -66,20 +100,35 @@ func mapFile(path string) ([]byte, error) {
 
 // Parse reads a model from the bytes of a .tflite file, which must stay unchanged.
 func Parse(name string, data []byte) (*Model, error) {
+	outline, err := models.ReadOutline(data)
+	if err != nil {
+		return nil, err
+	}
+	if !outline.Own {
+		return parseForeign(name, data, outline)
+	}
 	g, err := models.Decode(data)
 	if err != nil {
 		return nil, err
 	}
-	shape := g.Input.Shape
+	m := &Model{Graph: g, Outline: outline, Name: name, data: data}
+	return m, m.checkEnds()
+}
+
+func (m *Model) checkEnds() error {
+	shape := m.Input.Shape
 	if len(shape) != 4 || shape[0] != 1 || shape[3] != 3 || min(shape[1], shape[2]) < 1 || max(shape[1], shape[2]) > maxSide {
-		return nil, fmt.Errorf("its input has the shape %v, not that of one RGB picture up to %d pixels a side", shape, maxSide)
+		return fmt.Errorf("its input has the shape %v, not that of one picture up to %d pixels a side", m.Outline.Inputs[0].Shape, maxSide)
 	}
-	for _, t := range append([]*models.Tensor{g.Input}, g.Outputs...) {
-		if t.Type != models.Float32 && (t.Type != models.Int8 || len(t.Scales) != 1) {
-			return nil, fmt.Errorf("its tensor %q is neither float32 nor int8 with one scale", t.Name)
+	for _, t := range append([]*models.Tensor{m.Input}, m.Outputs...) {
+		if t.Type != models.Float32 && (t.Type != models.Int8 && t.Type != models.UInt8 || len(t.Scales) != 1 || !(t.Scales[0] > 0)) {
+			return fmt.Errorf("its tensor %q is neither float32, nor int8 or uint8 with one scale", t.Name)
+		}
+		if t.Len() < 1 || t.Len() > maxValues {
+			return fmt.Errorf("its tensor %q has the shape %v, which is empty or over the limit of %d values", t.Name, t.Shape, maxValues)
 		}
 	}
-	return &Model{Graph: g, Name: name, data: data}, nil
+	return nil
 }
 
 // dropPages frees the memory that holds the file, once a delegate has made its own copy of the weights.

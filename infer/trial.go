@@ -24,6 +24,8 @@ type Trial struct {
 	Memory uint64
 	// Outputs has the answers to the generated pictures, one after another.
 	Outputs []float32
+	// Whole says that the delegate took every operation.
+	Whole bool
 	// Adapter names the GPU.
 	Adapter string
 }
@@ -45,7 +47,7 @@ func ServeTrial(w io.Writer, runtimeDir, modelPath string, options litert.Option
 		return err
 	}
 	defer runner.Close()
-	trial := Trial{Load: time.Since(start)}
+	trial := Trial{Load: time.Since(start), Whole: runner.Whole()}
 	if err := trial.measure(runner, duration); err != nil {
 		return err
 	}

@@ -12,42 +12,44 @@ import (
 var errDamaged = errors.New("the file is cut off or damaged; copy it again, or make it again with `edged quantize`")
 
 // Decode reads a .tflite file that Encode wrote. The graph's constants point into data.
-func Decode(data []byte) (g *Graph, err error) {
+func Decode(data []byte) (*Graph, error) {
+	g := &Graph{}
+	err := readModel(data, func(model table, buffers [][]byte) (err error) {
+		card := entry(model, buffers, cardEntry)
+		if card == nil {
+			return errors.New("edged did not write it; make a model with `edged quantize`")
+		}
+		if g.Card, err = decodeCard(card); err != nil {
+			return err
+		}
+		return g.readSubgraph(model.tables(modelSubgraphs)[0], model.tables(modelCodes), buffers)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func readModel(data []byte, read func(model table, buffers [][]byte) error) (err error) {
 	if len(data) < 8 || !flatbuffers.BufferHasIdentifier(data, fileIdentifier) {
-		return nil, errors.New("not a .tflite model; make one with `edged quantize`")
+		return errors.New("not a .tflite model; make one with `edged quantize`")
 	}
 	// FlatBuffers for Go has no verifier: an offset that leaves the file shows as a failed bounds check.
 	defer func() {
 		switch failure := recover().(type) {
 		case nil:
 		case runtime.Error:
-			g, err = nil, errDamaged
+			err = errDamaged
 		default:
 			panic(failure)
 		}
 	}()
-	model := table{flatbuffers.Table{Bytes: slices.Clip(data), Pos: flatbuffers.GetUOffsetT(data)}}
+	model := root(data)
 	var buffers [][]byte
 	for _, buffer := range model.tables(modelBuffers) {
 		buffers = append(buffers, buffer.vector(bufferData, 1))
 	}
-	g = &Graph{}
-	if g.Card, err = readCard(model, buffers); err != nil {
-		return nil, err
-	}
-	if err := g.readSubgraph(model.tables(modelSubgraphs)[0], model.tables(modelCodes), buffers); err != nil {
-		return nil, err
-	}
-	return g, nil
-}
-
-func readCard(model table, buffers [][]byte) (Card, error) {
-	for _, entry := range model.tables(modelMetadata) {
-		if string(entry.vector(metadataName, 1)) == cardEntry {
-			return decodeCard(buffers[entry.int(metadataBuffer)])
-		}
-	}
-	return Card{}, errors.New("it does not carry edged's labels and input recipe; make a model that does with `edged quantize`")
+	return read(model, buffers)
 }
 
 func (g *Graph) readSubgraph(subgraph table, codes []table, buffers [][]byte) error {
@@ -84,7 +86,9 @@ func readTensor(stored table, buffers [][]byte) *Tensor {
 		for scale := range slices.Chunk(quantization.vector(quantizationScales, 4), 4) {
 			t.Scales = append(t.Scales, flatbuffers.GetFloat32(scale))
 		}
-		t.ZeroPoint = int(flatbuffers.GetInt64(quantization.vector(quantizationZeroPoints, 8)))
+		if zeroPoints := quantization.vector(quantizationZeroPoints, 8); len(zeroPoints) > 0 {
+			t.ZeroPoint = int(flatbuffers.GetInt64(zeroPoints))
+		}
 	}
 	return t
 }

@@ -22,6 +22,10 @@ func (g *Graph) Encode() ([]byte, error) {
 		return nil, fmt.Errorf("writing labels and recipe: %w", err)
 	}
 	e := &encoder{Builder: flatbuffers.NewBuilder(g.constantBytes() + 1<<18), indices: map[*Tensor]int32{}}
+	// The builder works backwards, so this keeps the end of the file for the archive, without a copy of all the rest.
+	archiveBytes := len(g.Card.labelsArchive(0))
+	e.Prep(1, archiveBytes)
+	e.Pad(archiveBytes)
 	e.buffer(nil) // The schema reserves buffer 0 for tensors without data.
 
 	inputs := e.tensorList(g.Input)
@@ -40,11 +44,11 @@ func (g *Graph) Encode() ([]byte, error) {
 	e.PrependUOffsetTSlot(subgraphOps, opList, 0)
 	subgraphs := e.CreateVectorOfTables([]offset{e.EndObject()})
 
-	cardBuffer, cardName := e.buffer(card), e.CreateString(cardEntry)
-	e.StartObject(maxSlots)
-	e.PrependUOffsetTSlot(metadataName, cardName, 0)
-	e.PrependUint32Slot(metadataBuffer, cardBuffer, 0)
-	metadata := e.CreateVectorOfTables([]offset{e.EndObject()})
+	entries := []offset{e.entry(cardEntry, card)}
+	if len(g.Outputs) == 1 {
+		entries = append(entries, e.entry(metadataEntry, g.Card.describe()))
+	}
+	metadata := e.CreateVectorOfTables(entries)
 
 	codes, buffers := e.CreateVectorOfTables(e.codes), e.CreateVectorOfTables(e.buffers)
 	e.StartObject(maxSlots)
@@ -54,7 +58,17 @@ func (g *Graph) Encode() ([]byte, error) {
 	e.PrependUOffsetTSlot(modelBuffers, buffers, 0)
 	e.PrependUOffsetTSlot(modelMetadata, metadata, 0)
 	e.FinishWithFileIdentifier(e.EndObject(), []byte(fileIdentifier))
-	return e.FinishedBytes(), nil
+	data := e.FinishedBytes()
+	copy(data[len(data)-archiveBytes:], g.Card.labelsArchive(len(data)-archiveBytes))
+	return data, nil
+}
+
+func (e *encoder) entry(name string, content []byte) offset {
+	buffer, named := e.buffer(content), e.CreateString(name)
+	e.StartObject(maxSlots)
+	e.PrependUOffsetTSlot(metadataName, named, 0)
+	e.PrependUint32Slot(metadataBuffer, buffer, 0)
+	return e.EndObject()
 }
 
 func (g *Graph) constantBytes() (n int) {

@@ -88,9 +88,9 @@ func (k *checkup) checkZones(ctx context.Context, withGPU bool) {
 	}
 	tried := map[string][]string{}
 	for _, zone := range zones {
-		err := daemon.OpenModel(k.Settings, k.stateDir(), zone, func(path string) (labels []string, err error) {
+		err := daemon.OpenModel(k.Settings, k.stateDir(), zone, func(path string, hints infer.Hints) (labels []string, err error) {
 			if _, known := tried[path]; !known {
-				tried[path], err = k.tryModel(ctx, path, withGPU)
+				tried[path], err = k.tryModel(ctx, path, hints, withGPU)
 			}
 			return tried[path], err
 		})
@@ -100,8 +100,8 @@ func (k *checkup) checkZones(ctx context.Context, withGPU bool) {
 	}
 }
 
-func (k *checkup) tryModel(ctx context.Context, path string, withGPU bool) (labels []string, err error) {
-	model, err := k.engine.Place(ctx, path)
+func (k *checkup) tryModel(ctx context.Context, path string, hints infer.Hints, withGPU bool) (labels []string, err error) {
+	model, err := k.engine.PlaceWith(ctx, path, hints)
 	if err != nil {
 		return nil, err
 	}

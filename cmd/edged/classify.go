@@ -15,6 +15,7 @@ import (
 
 type classifyCommand struct {
 	modelFlag
+	hintFlags
 	JSON  bool     `help:"Print a line of JSON for each photo or frame."`
 	Paths []string `arg:"" help:"Photos, videos, and folders of them." name:"path"`
 }
@@ -32,7 +33,7 @@ func (c classifyCommand) Run(ctx context.Context) error {
 		}
 		files = append(files, found...)
 	}
-	model, err := s.place(ctx, c.Model)
+	model, err := s.place(ctx, c.Model, c.hintFlags)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func (c classifyCommand) Run(ctx context.Context) error {
 	for item, err := range (batch.Batch{Worker: s.worker, Models: []*infer.Placed{model}}).Classify(ctx, files) {
 		switch {
 		case err == nil:
-			err = c.print(api.Classified{Path: item.Path, Frame: item.Index, Ranking: item.Rankings[0]})
+			err = c.print(api.Classified{Path: item.Path, Frame: item.Index, Ranking: model.Rank(item.Scores[0])})
 		case item.Path != "" && len(files) > 1:
 			printError(err)
 			failed++

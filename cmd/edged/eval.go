@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
-	"edged/infer"
 	"edged/internal/api"
 	"edged/internal/batch"
 	"edged/internal/dataset"
@@ -14,7 +14,8 @@ import (
 )
 
 type evalCommand struct {
-	modelFlag
+	Model []string `help:"The .tflite model. Several are averaged. Default: EDGED_MODEL, else the installed ResNet-18." placeholder:"FILE" sep:"none" short:"m"`
+	hintFlags
 	Against string      `help:"A second model, to measure how often both give the same class." placeholder:"FILE"`
 	Fit     *models.Fit `help:"Replace the models' fit: stretch, pad or crop:0.875."           placeholder:"FIT"`
 	JSON    bool        `help:"Print JSON."`
@@ -30,22 +31,25 @@ func (c evalCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	model, err := s.place(ctx, c.Model)
-	if err != nil {
-		return err
+	paths := c.Model
+	if paths == nil {
+		paths = []string{""}
 	}
-	defer model.Close()
-	b := batch.Batch{Worker: s.worker, Models: []*infer.Placed{model}, Fit: c.Fit}
+	ensemble := len(paths)
 	if c.Against != "" {
-		other, err := s.place(ctx, c.Against)
+		paths = append(paths, c.Against)
+	}
+	b := batch.Batch{Worker: s.worker, Fit: c.Fit}
+	for _, path := range paths {
+		model, err := s.place(ctx, path, c.hintFlags)
 		if err != nil {
 			return err
 		}
-		defer other.Close()
-		b.Models = append(b.Models, other)
+		defer model.Close()
+		b.Models = append(b.Models, model)
 	}
 	bar := progress("evaluating", int64(len(examples)))
-	result, err := b.Evaluate(ctx, examples, func() { _ = bar.Add(1) })
+	result, err := b.Evaluate(ctx, ensemble, examples, func() { _ = bar.Add(1) })
 	bar.Close()
 	if err != nil {
 		return err
@@ -63,6 +67,16 @@ func (c evalCommand) print(result api.Evaluation) error {
 	}
 	if result.Agreement != nil {
 		report += fmt.Sprintf("agreement  %.1f%%\n", 100**result.Agreement)
+	}
+	if result.Worst != nil {
+		report += "\nworst classes\n"
+	}
+	for _, class := range result.Worst {
+		var others []string
+		for _, other := range class.TakenFor {
+			others = append(others, fmt.Sprintf("%s (%d)", other.Label, other.Count))
+		}
+		report += fmt.Sprintf("%4.0f%% of %-4d %s, taken for %s\n", 100*class.Top1, class.Count, class.Label, strings.Join(others, "; "))
 	}
 	_, err := fmt.Print(report)
 	return err

@@ -24,8 +24,9 @@ type commands struct {
 	Quantize quantizeCommand `cmd:"" help:"Turn full-precision weights into one int8 .tflite model."`
 	Teach    teachCommand    `cmd:"" help:"Make a model of your own classes from a folder of photos for each."`
 	Eval     evalCommand     `cmd:"" help:"Measure a model's accuracy, or its agreement with another."`
+	Inspect  inspectCommand  `cmd:"" help:"Show a model's recipe, classes and operations, and where it can run."`
 	Bench    benchCommand    `cmd:"" help:"Measure a model's load time, latency and memory on each accelerator."`
-	Model    modelCommands   `cmd:"" help:"Swap a zone's model in the running daemon."`
+	Model    modelCommands   `cmd:"" help:"Swap a zone's model in the running daemon, or prepare someone else's."`
 	Trial    trialCommand    `cmd:"" hidden:""`
 	GPU      gpuCommand      `cmd:"" hidden:""`
 }

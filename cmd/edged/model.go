@@ -1,19 +1,25 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
+
+	"github.com/google/renameio/v2"
 
 	"edged/infer"
 	"edged/internal/api"
 	"edged/internal/text"
+	"edged/models"
 )
 
 type modelCommands struct {
 	Use  useCommand  `cmd:"" help:"Check a model and swap it in, in the running daemon."`
 	Undo undoCommand `cmd:"" help:"Go back to the model that a zone had before."`
+	Pack packCommand `cmd:"" help:"Put labels and an input range into someone else's model, so that the one file is enough."`
 }
 
 type zoneFlag struct {
@@ -37,8 +43,28 @@ func (f zoneFlag) report(inUse api.ModelInUse, err error) error {
 	return err
 }
 
+// selfContained returns a model's name, and its file with the hints packed into it.
+func selfContained(path string, flags hintFlags) (name string, data []byte, err error) {
+	model, err := infer.OpenWith(path, infer.Hints{Labels: flags.Labels, Range: flags.InputRange})
+	if err != nil {
+		return "", nil, err
+	}
+	defer model.Close()
+	switch {
+	case !model.HasRange():
+		return "", nil, fmt.Errorf("%s: %w", path, infer.ErrNoRange)
+	case flags == hintFlags{}:
+		return model.Name, bytes.Clone(model.Bytes()), nil
+	case model.Outline.Own:
+		return "", nil, fmt.Errorf("%s carries edged's own labels and recipe, and takes no others", path)
+	}
+	data, err = models.Pack(model.Bytes(), model.Card)
+	return model.Name, data, err
+}
+
 type useCommand struct {
 	zoneFlag
+	hintFlags
 	File string `arg:"" help:"The .tflite model. The daemon keeps a copy."`
 }
 
@@ -47,13 +73,39 @@ func (c useCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Opening it here names the user's own file in an error, and spares the upload.
-	model, err := infer.Open(c.File)
+	name, data, err := selfContained(c.File, c.hintFlags)
 	if err != nil {
 		return err
 	}
-	model.Close()
-	return c.report(s.client().UseModel(ctx, api.ZoneID(c.Zone), model.Name, c.File))
+	return c.report(s.client().UseModel(ctx, api.ZoneID(c.Zone), name, data))
+}
+
+type packCommand struct {
+	hintFlags
+	File   string `arg:"" help:"The .tflite model."`
+	Output string `help:"The file to write." placeholder:"FILE" required:"" short:"o"`
+}
+
+func (c packCommand) Validate() error {
+	if c.hintFlags == (hintFlags{}) {
+		return errors.New("give --labels, --input-range or both")
+	}
+	if filepath.Ext(c.Output) != ".tflite" {
+		return errors.New("give -o a name such as model.tflite")
+	}
+	return nil
+}
+
+func (c packCommand) Run() error {
+	_, data, err := selfContained(c.File, c.hintFlags)
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(c.Output, data, 0o644, renameio.WithTempDir(filepath.Dir(c.Output))); err != nil {
+		return fmt.Errorf("cannot write %s: %w", c.Output, errors.Unwrap(err))
+	}
+	_, err = fmt.Println("wrote", text.Printable(c.Output))
+	return err
 }
 
 type undoCommand struct{ zoneFlag }

@@ -42,6 +42,12 @@ type modelFlag struct {
 	Model string `help:"The .tflite model. Default: EDGED_MODEL, else the installed ResNet-18." placeholder:"FILE" short:"m"`
 }
 
+// hintFlags tell what someone else's model does not say of itself.
+type hintFlags struct {
+	Labels     string           `help:"For a model that edged did not write: its class names, one on each line." placeholder:"FILE"`
+	InputRange infer.InputRange `help:"For such a model: what it takes for black and white, such as --input-range=-1..1, or imagenet." placeholder:"RANGE"`
+}
+
 // setup is what every command starts from.
 type setup struct {
 	config.Settings
@@ -102,11 +108,21 @@ func newLogger() *slog.Logger {
 	}}))
 }
 
-// place opens a model, by default the one in the settings, and says where it will run.
-func (s setup) place(ctx context.Context, path string) (*infer.Placed, error) {
-	model, err := s.engine.Place(ctx, cmp.Or(path, s.Model))
+// modelOr returns the model that is named, or else the one in the settings, with the hints for it.
+func (s setup) modelOr(path string, flags hintFlags) (string, infer.Hints) {
+	var set infer.Hints
+	if path == "" {
+		path, set = s.Model, s.Hints()
+	}
+	return path, infer.Hints{Labels: cmp.Or(flags.Labels, set.Labels), Range: cmp.Or(flags.InputRange, set.Range)}
+}
+
+// place opens a model as modelOr names it, and says where it will run.
+func (s setup) place(ctx context.Context, path string, flags hintFlags) (*infer.Placed, error) {
+	path, hints := s.modelOr(path, flags)
+	model, err := s.engine.PlaceWith(ctx, path, hints)
 	if err == nil {
-		s.log.Info("model loaded", "model", model.Name, "accelerator", model.Accelerator(), "why", model.Reason)
+		model.Log(s.log)
 	}
 	return model, err
 }

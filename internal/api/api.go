@@ -127,6 +127,22 @@ type Evaluation struct {
 	Top1      *float64 `json:"top1,omitempty"`
 	Top5      *float64 `json:"top5,omitempty"`
 	Agreement *float64 `json:"agreement,omitempty"`
+	// Worst has the classes with the lowest top-1, of those that had a wrong answer.
+	Worst []ClassScore `json:"worst,omitempty"`
+}
+
+// ClassScore is how one class has fared, and what its photos were most often taken for.
+type ClassScore struct {
+	Label    string      `json:"label"`
+	Count    int         `json:"count"`
+	Top1     float64     `json:"top1"`
+	TakenFor []Confusion `json:"taken_for"`
+}
+
+// Confusion counts a wrong answer.
+type Confusion struct {
+	Label string `json:"label"`
+	Count int    `json:"count"`
 }
 
 // Benchmark is one line of `edged bench --json`.

@@ -10,7 +10,6 @@ import (
 	"edged/camera"
 	"edged/camera/wire"
 	"edged/infer"
-	"edged/internal/api"
 	"edged/models"
 )
 
@@ -25,10 +24,10 @@ type Batch struct {
 	Fit *models.Fit
 }
 
-// Item is a frame, with a ranking from each model.
+// Item is a frame, with the scores of each model.
 type Item struct {
 	camera.Frame
-	Rankings []api.Ranking
+	Scores []infer.Scores
 }
 
 type job struct {
@@ -107,9 +106,9 @@ func (b Batch) lane(queue <-chan *job, lanes int) {
 	}
 	for j := range queue {
 		for i := 0; i < len(j.Crops) && broken == nil; i++ {
-			var ranking api.Ranking
-			ranking, broken = classifiers[i].Classify(j.Crops[i])
-			j.Rankings = append(j.Rankings, ranking)
+			var scores infer.Scores
+			scores, broken = classifiers[i].Score(j.Crops[i])
+			j.Scores = append(j.Scores, scores)
 		}
 		if broken != nil {
 			j.Item, j.err = Item{}, broken

@@ -30,9 +30,11 @@ type Settings struct {
 	Cameras []Camera      `ignored:"true"`
 	FPS     Rate          `default:"5"`
 
-	Model       string
-	Accelerator infer.Accelerator `default:"auto"`
-	Threads     Threads
+	Model           string
+	ModelLabels     string            `split_words:"true"`
+	ModelInputRange infer.InputRange  `split_words:"true"`
+	Accelerator     infer.Accelerator `default:"auto"`
+	Threads         Threads
 
 	SkipUnchanged Switch   `default:"true" split_words:"true"`
 	Threshold     Fraction `default:"0.5"`
@@ -195,4 +197,9 @@ func (s Settings) BrokerInUse() publish.Broker {
 // Access returns the listeners' rules.
 func (s Settings) Access() access.Rules {
 	return access.Rules{Password: s.ListenPassword, Cert: s.ListenCert, Key: s.ListenKey}
+}
+
+// Hints returns those for the default model.
+func (s Settings) Hints() infer.Hints {
+	return infer.Hints{Labels: s.ModelLabels, Range: s.ModelInputRange}
 }

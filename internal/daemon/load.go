@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +19,13 @@ import (
 type model struct {
 	*infer.Placed
 	classifier *infer.Classifier
-	file       fileVersion
+	source     source
+}
+
+// source is equal for two models only if they are the same.
+type source struct {
+	file, labels fileVersion
+	inputRange   infer.InputRange
 }
 
 // fileVersion changes when a file is replaced or written to.
@@ -81,13 +86,13 @@ func (d *Daemon) load(ctx context.Context, zones []store.Zone, commit func() err
 	reused := len(known)
 	ofZones := make([]*model, len(zones))
 	for i := 0; i < len(zones) && err == nil; i++ {
-		err = OpenModel(d.Settings, d.State, zones[i], func(path string) (labels []string, err error) {
-			file := versionOf(path)
-			if at := slices.IndexFunc(known, func(m *model) bool { return m.file == file }); at >= 0 {
+		err = OpenModel(d.Settings, d.State, zones[i], func(path string, hints infer.Hints) (labels []string, err error) {
+			from := source{versionOf(path), versionOf(hints.Labels), hints.Range}
+			if at := slices.IndexFunc(known, func(m *model) bool { return m.source == from }); at >= 0 {
 				ofZones[i] = known[at]
 				return ofZones[i].Card.Labels, nil
 			}
-			if ofZones[i], err = d.start(ctx, path, file); err != nil {
+			if ofZones[i], err = d.start(ctx, path, hints, from); err != nil {
 				return nil, err
 			}
 			known = append(known, ofZones[i])
@@ -109,8 +114,12 @@ func (d *Daemon) load(ctx context.Context, zones []store.Zone, commit func() err
 
 // OpenModel calls open with a zone's model file, and checks the zone against its labels, if it returns any.
 // An error names the setting or line to mend.
-func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open func(path string) (labels []string, err error)) error {
-	labels, err := open(cmp.Or(state.ModelPath(zone), settings.Model))
+func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open func(path string, hints infer.Hints) (labels []string, err error)) error {
+	path, hints := state.ModelPath(zone), infer.Hints{}
+	if path == "" {
+		path, hints = settings.Model, settings.Hints()
+	}
+	labels, err := open(path, hints)
 	if err == nil && labels != nil {
 		err = zone.CheckLabels(labels)
 	} else if zone.Model == "" && errors.Is(err, infer.ErrBadModel) {
@@ -124,8 +133,8 @@ func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open 
 	return nil
 }
 
-func (d *Daemon) start(ctx context.Context, path string, file fileVersion) (*model, error) {
-	placed, err := d.Engine.Place(ctx, path)
+func (d *Daemon) start(ctx context.Context, path string, hints infer.Hints, from source) (*model, error) {
+	placed, err := d.Engine.PlaceWith(ctx, path, hints)
 	if err != nil {
 		return nil, err
 	}
@@ -134,8 +143,8 @@ func (d *Daemon) start(ctx context.Context, path string, file fileVersion) (*mod
 		placed.Close()
 		return nil, err
 	}
-	d.Log.Info("model loaded", "model", placed.Name, "accelerator", placed.Accelerator(), "why", placed.Reason)
-	return &model{placed, classifier, file}, nil
+	placed.Log(d.Log)
+	return &model{placed, classifier, from}, nil
 }
 
 // swap takes over the models, of which there is one for each zone.

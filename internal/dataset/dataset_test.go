@@ -70,3 +70,16 @@ func TestLabelListsAsPeopleSaveThem(t *testing.T) {
 		assert.ErrorContains(t, err, "line 2")
 	}
 }
+
+func TestNumberedLists(t *testing.T) {
+	for content, want := range map[string][]string{
+		"0 gate open\n1 shut\n":    {"gate open", "shut"},
+		"1\tshut\n0:  'gate open'": {"gate open", "shut"},
+		"1 euro\n2 euro\n":         {"1 euro", "2 euro"},
+		"0\n1\n":                   {"0", "1"},
+	} {
+		names, err := List(content)
+		require.NoError(t, err)
+		assert.Equal(t, want, names)
+	}
+}

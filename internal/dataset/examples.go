@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -36,6 +37,9 @@ func Examples(path string) ([]Example, error) {
 
 // Classes matches a data set's classes to a model's labels.
 type Classes struct {
+	// FirstIndex is the label that the index 0 stands for.
+	FirstIndex int
+
 	byName map[string][]int
 	count  int
 }
@@ -45,6 +49,13 @@ func NewClasses(labels []string) Classes {
 	c := Classes{byName: map[string][]int{}, count: len(labels)}
 	for index, label := range labels {
 		c.byName[fold(label)] = append(c.byName[fold(label)], index)
+	}
+	// "tench, Tinca tinca" is also "tench", unless that is a label of its own.
+	whole := maps.Clone(c.byName)
+	for index, label := range labels {
+		if first, _, several := strings.Cut(label, ","); several && whole[fold(first)] == nil {
+			c.byName[fold(first)] = append(c.byName[fold(first)], index)
+		}
 	}
 	return c
 }
@@ -63,9 +74,9 @@ func (c Classes) Of(example Example) ([]int, error) {
 	if indices, found := c.byName[fold(example.Class)]; found {
 		return indices, nil
 	}
-	if index, err := strconv.Atoi(example.Class); err == nil && index >= 0 && index < c.count {
-		return []int{index}, nil
+	if index, err := strconv.Atoi(example.Class); err == nil && index >= 0 && index < c.count-c.FirstIndex {
+		return []int{c.FirstIndex + index}, nil
 	}
 	return nil, fmt.Errorf("the class %q of %s is not the model's: use one of its labels, or an index from 0 to %d",
-		example.Class, example.Path, c.count-1)
+		example.Class, example.Path, c.count-c.FirstIndex-1)
 }

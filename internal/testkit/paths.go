@@ -122,3 +122,11 @@ func Chromium(t testing.TB) string {
 	need(t, err)
 	return path
 }
+
+// Python returns an interpreter that has Google's own package of LiteRT.
+func Python(t testing.TB) string {
+	t.Helper()
+	path, err := exec.LookPath(Path(t, "build/python/bin/python"))
+	need(t, err)
+	return path
+}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
 	"edged/internal/access"
@@ -31,14 +31,9 @@ func (c Client) Status(ctx context.Context) (api.Health, error) {
 	return call[api.Health](ctx, c, http.MethodGet, "/api/status", nil)
 }
 
-// UseModel sends a model's file, and has it swapped in.
-func (c Client) UseModel(ctx context.Context, zone api.ZoneID, name, path string) (api.ModelInUse, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return api.ModelInUse{}, err
-	}
-	defer file.Close()
-	return call[api.ModelInUse](ctx, c, http.MethodPut, zonePath(zone)+"/model?name="+url.QueryEscape(name), file)
+// UseModel sends a model, and has it swapped in.
+func (c Client) UseModel(ctx context.Context, zone api.ZoneID, name string, model []byte) (api.ModelInUse, error) {
+	return call[api.ModelInUse](ctx, c, http.MethodPut, zonePath(zone)+"/model?name="+url.QueryEscape(name), bytes.NewReader(model))
 }
 
 // UndoModel has the model before swapped in.
