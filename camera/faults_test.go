@@ -70,7 +70,7 @@ func TestABrokenStreamIsGivenUpAndFoundAgain(t *testing.T) {
 
 func TestGarbledH265IsGivenUp(t *testing.T) {
 	t.Parallel()
-	_, server := countingStream(t, "-c:v", "libx265")
+	_, server := countingStream(t, h265...)
 	l := newLink(t, server)
 	w := watch(t, source(t, l.url), always())
 	assert.Equal(t, wire.H265, w.next().Codec)
@@ -219,10 +219,12 @@ func TestAStoppedWorkerDiesWithItsDaemon(t *testing.T) {
 	program, pids := traced(t, worker(t), "trap '' HUP;")
 	daemon := testkit.Start(t, []string{daemonVariable + "=" + testkit.Write(t, "photo.jpg", flat(t, 9))}, os.Args[0], string(program))
 	testkit.Await(t, &daemon.Stdout, "reply")
-	// With another writer, the worker's input does not end with the daemon.
-	input, err := os.OpenFile(fmt.Sprintf("/proc/%d/fd/0", pids()[0]), os.O_WRONLY, 0)
-	require.NoError(t, err)
-	defer input.Close()
+	// While these are open, the worker cannot tell by its pipes that the daemon has gone.
+	for descriptor, mode := range map[int]int{0: os.O_WRONLY, wire.ReplyDescriptor: os.O_RDONLY} {
+		pipe, err := os.OpenFile(fmt.Sprintf("/proc/%d/fd/%d", pids()[0], descriptor), mode, 0)
+		require.NoError(t, err)
+		defer pipe.Close()
+	}
 	require.NoError(t, syscall.Kill(pids()[0], syscall.SIGSTOP))
 	testkit.Until(t, "the stop", func() bool {
 		return strings.Contains(string(testkit.Read(t, fmt.Sprintf("/proc/%d/status", pids()[0]))), "(stopped)")

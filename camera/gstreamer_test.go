@@ -32,13 +32,21 @@ type board struct{ plugins string }
 
 func newBoard(t *testing.T, flags string) board {
 	t.Helper()
-	return board{filepath.Dir(library(t, "libgstnvvideo4linux2.so", "boards.c", flags+" $(pkg-config --cflags --libs gstreamer-base-1.0)"))}
+	b := board{filepath.Dir(library(t, "libgstnvvideo4linux2.so", "boards.c", flags+" $(pkg-config --cflags --libs gstreamer-base-1.0)"))}
+	// Only these are offered, since GStreamer takes long to scan them all.
+	system := strings.TrimSpace(testkit.Run(t, nil, "pkg-config", "--variable=pluginsdir", "gstreamer-1.0").Stdout.String())
+	for name := range strings.FieldsSeq("coreelements app videotestsrc videoconvert* rtsp rtp rtpmanager videoparsersbad libav") {
+		found, _ := filepath.Glob(system + "/libgst" + name + ".so")
+		require.NotEmpty(t, found, "GStreamer's plugin %s is missing: run `make test-tools`", name)
+		require.NoError(t, os.Symlink(found[0], filepath.Join(b.plugins, filepath.Base(found[0]))))
+	}
+	return b
 }
 
 func (b board) worker(t *testing.T, elements ...string) (Worker, func() []int) {
 	t.Helper()
 	require.NoError(t, os.WriteFile(b.plugins+"/properties", nil, 0o600))
-	return traced(t, worker(t), append(elements, "GST_PLUGIN_PATH="+b.plugins, "GST_REGISTRY="+b.plugins+"/registry", "PROPERTIES="+b.plugins+"/properties")...)
+	return traced(t, worker(t), append(elements, "GST_PLUGIN_SYSTEM_PATH="+b.plugins, "GST_REGISTRY="+b.plugins+"/registry", "PROPERTIES="+b.plugins+"/properties")...)
 }
 
 func (b board) properties(t *testing.T) []string {

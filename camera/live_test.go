@@ -237,7 +237,7 @@ func TestAnH265StreamStartsAtAKeyFrame(t *testing.T) {
 	t.Parallel()
 	address := testkit.FreeAddress(t)
 	photo := testkit.Write(t, "photo.png", asPNG(t, quarters(red, green, blue, white)))
-	testkit.Stream(t, testkit.RTSPServer(t, address), address, photo, "-c:v", "libx265", "-tune", "zerolatency", "-g", "60")
+	testkit.Stream(t, testkit.RTSPServer(t, address), address, photo, append(h265, "-g", "60")...)
 	time.Sleep(time.Second) // Join after the first key frame.
 	assertQuarters(t, watch(t, source(t, "rtsp://"+address+"/camera"), always()).next().Crops[0].RGB, "first frame", red, green, blue, white)
 }

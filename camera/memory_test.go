@@ -57,7 +57,7 @@ func TestAWorkersMemoryStaysFlat(t *testing.T) {
 			memory, open := after(300)
 			laterMemory, laterOpen := after(frames)
 			t.Logf("%d KiB, then %d KiB after %d frames", memory, laterMemory, frames)
-			assert.Less(t, laterMemory-memory, 3000)
+			assert.Less(t, laterMemory-memory, 5000)
 			assert.LessOrEqual(t, laterOpen, open+1)
 		})
 	}

@@ -29,6 +29,9 @@ import (
 // long asks for the longer form of tests that measure.
 var long = os.Getenv("LONG") == "1"
 
+// h265 has FFmpeg's options. x265's pool threads lower their priority, and would fall behind on a busy machine.
+var h265 = []string{"-vf", "scale=160:120,noise=c0s=9:c0f=t", "-c:v", "libx265", "-tune", "zerolatency", "-x265-params", "pools=none"}
+
 // counter makes frames that show their number, as 4 by 4 bits, and knows when each was made.
 type counter struct {
 	mu   sync.Mutex

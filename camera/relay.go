@@ -63,7 +63,7 @@ func (r *relay) run(o *opening, timeout time.Duration, enough func() bool) (err 
 			return nil
 		}
 		if reply, err = p.ask(wire.Request{Discarded: discarded, Served: r.served}, r.plan, since, timeout); err != nil {
-			if tooOld != nil {
+			if tooOld != nil && p.killed {
 				return fmt.Errorf("%w; %w", err, tooOld)
 			}
 			return err
