@@ -92,6 +92,8 @@ func (e *encoder) op(op *Op) (offset, error) {
 	e.PrependInt32Slot(codeLong, schema.code, 0)
 	if op.Inputs[0].Type == Int8 {
 		e.PrependInt32Slot(codeVersion, schema.int8Version, 1)
+	} else if op.Inputs[0].Type == Float16 {
+		e.PrependInt32Slot(codeVersion, float16Version, 1)
 	}
 	e.codes = append(e.codes, e.EndObject())
 
@@ -122,6 +124,9 @@ func (e *encoder) options(op *Op, schema opSchema) offset {
 		if op.ReLU {
 			e.PrependByteSlot(slot, activationReLU, 0)
 		}
+	}
+	for _, slot := range schema.channelAxis {
+		e.PrependInt32Slot(slot, 3, 0)
 	}
 	for _, slot := range schema.alwaysSet {
 		e.PrependBoolSlot(slot, true, false)

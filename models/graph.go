@@ -29,10 +29,14 @@ const (
 	Dense        Kind = "dense"          // activation, weights [out, in], bias
 	Add          Kind = "add"            // two activations
 	MaxPool      Kind = "max-pool"       // activation
+	AveragePool  Kind = "average-pool"   // activation; padding does not count
+	Concat       Kind = "concat"         // activations of four dimensions; joins their channels
 	Pad          Kind = "pad"            // activation, amounts [4, 2]; pads with zero
 	Mean         Kind = "mean"           // activation, axes
+	Reshape      Kind = "reshape"        // activation, shape
 	SpaceToDepth Kind = "space-to-depth" // activation; moves each square of Window pixels a side into channels
-	Dequantize   Kind = "dequantize"     // activation
+	Quantize     Kind = "quantize"       // activation
+	Dequantize   Kind = "dequantize"     // activation, or a float16 constant
 	Mul          Kind = "mul"            // two activations; the second may be a single value
 	Rsqrt        Kind = "rsqrt"          // activation; one over its square root
 	Max          Kind = "max"            // activation, axes; keeps those axes, with a length of one
@@ -56,6 +60,7 @@ type Type uint8
 // The element types that edged writes.
 const (
 	Float32 Type = 0
+	Float16 Type = 1
 	Int32   Type = 2
 	Int8    Type = 9
 )

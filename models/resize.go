@@ -44,14 +44,14 @@ func (op *Op) side(axis int) int {
 	switch {
 	case op.Kind == Conv && len(second.Shape) == 4:
 		return op.slide(in, second.Shape[axis])
-	case op.Kind == MaxPool:
+	case op.Kind == MaxPool || op.Kind == AveragePool:
 		return op.slide(in, op.Window)
 	case op.Kind == Pad && len(View[int32](second.Data)) == 8:
 		amounts := View[int32](second.Data)
 		return in + int(amounts[2*axis]+amounts[2*axis+1])
 	case op.Kind == SpaceToDepth && op.Window > 0 && in%op.Window == 0:
 		return in / op.Window
-	case op.Kind == Add || op.Kind == Dequantize:
+	case op.Kind == Add || op.Kind == Concat || op.Kind == Quantize || op.Kind == Dequantize:
 		return in
 	}
 	return 0

@@ -32,6 +32,9 @@ const (
 	activationReLU = 1
 )
 
+// float16Version is the first version of DEQUANTIZE that takes float16.
+const float16Version = 3
+
 // opSchema maps a Kind to its builtin operator. Each slot list is empty if the options lack that field,
 // and has two entries if the field comes as width and height.
 type opSchema struct {
@@ -43,6 +46,8 @@ type opSchema struct {
 	padding, stride, window, activation []int
 	// alwaysSet has the flags that are true in every such operation.
 	alwaysSet []int
+	// channelAxis has the fields that name the axis of the channels.
+	channelAxis []int
 }
 
 var opSchemas = []opSchema{
@@ -53,6 +58,13 @@ var opSchemas = []opSchema{
 		kind: MaxPool, code: 17, int8Version: 2, optionsType: 5,
 		padding: []int{0}, stride: []int{1, 2}, window: []int{3, 4}, activation: []int{5},
 	},
+	{
+		kind: AveragePool, code: 1, int8Version: 2, optionsType: 5,
+		padding: []int{0}, stride: []int{1, 2}, window: []int{3, 4}, activation: []int{5},
+	},
+	{kind: Concat, code: 2, int8Version: 2, optionsType: 10, channelAxis: []int{0}},
+	{kind: Quantize, code: 114, int8Version: 2},
+	{kind: Reshape, code: 22, int8Version: 1},
 	{kind: Pad, code: 34, int8Version: 2, optionsType: 22},
 	{kind: Mean, code: 40, int8Version: 2, optionsType: 27},
 	{kind: SpaceToDepth, code: 26, int8Version: 2, optionsType: 19, window: []int{0}},

@@ -1,165 +1,142 @@
 package quantize
 
 import (
-	"encoding/json"
-	"fmt"
-	"log/slog"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"edged/infer"
-	"edged/infer/litert"
-	"edged/internal/testkit"
 	"edged/models"
-	"edged/quantize/hub"
 )
 
-var quiet = slog.New(slog.DiscardHandler)
-
-func newJob(t *testing.T, g *models.Graph) Job {
+// smallNetwork returns the first small case with these weights.
+func smallNetwork(t *testing.T, weights string) *models.Graph {
 	t.Helper()
-	library, err := litert.Load(testkit.Built(t).Runtime())
-	require.NoError(t, err)
-	return Job{Library: library, Threads: 2, Float: g}
+	cases := references(t, small)
+	return cases[slices.IndexFunc(cases, func(r reference) bool { return r.Weights == weights })].read(t, small)
 }
 
-func logits(t *testing.T, j Job, g *models.Graph, picture []byte) []float32 {
-	t.Helper()
-	runner, err := start(j.Library, g, j.Threads)
-	require.NoError(t, err)
-	defer runner.Close()
-	require.True(t, runner.Whole(), "XNNPACK takes every operation")
-	outputs, err := runner.Run(picture)
-	require.NoError(t, err)
-	return outputs[0]
+func layer(g *models.Graph, name string) *models.Op {
+	return g.Ops[slices.IndexFunc(g.Ops, func(op *models.Op) bool { return op.Output.Name == name })]
 }
 
-func TestFloatGraphMatchesTimm(t *testing.T) {
-	client, err := hub.FromEnvironment()
-	require.NoError(t, err)
-	g, err := Read(t.Context(), "timm/resnet18.a1_in1k", nil, client, quiet)
-	require.NoError(t, err)
-	assert.Equal(t, "beagle", g.Card.Labels[162])
-
-	var got []float32
-	for _, n := range []int{1, 9} {
-		picture := make([]byte, g.Input.Len())
-		for i := range picture {
-			y, x, channel := i/3/224, i/3%224, i%3
-			picture[i] = byte(x*x/n + x*y/7 + y*(channel+1)*n)
-		}
-		got = append(got, logits(t, newJob(t, g), g, picture)...)
+// withPhotos gives the job photos that are named by their seeds.
+func withPhotos(j Job, g *models.Graph, count int) Job {
+	for i := range count {
+		j.Photos = append(j.Photos, strconv.Itoa(1000+i))
 	}
-	want := models.View[float32](testkit.Read(t, "testdata/timm_logits.f32"))
-	require.Len(t, got, len(want))
-	worst := 0.0
-	for i := range want {
-		worst = max(worst, math.Abs(float64(got[i]-want[i])))
-	}
-	t.Logf("largest difference from timm: %.1e", worst)
-	assert.Less(t, worst, 1e-3)
-}
-
-// checkpoint is a narrow ResNet with seeded weights, as timm would save it.
-type checkpoint struct {
-	weights weights
-	config  timmConfig
-}
-
-func newCheckpoint(height, width int) checkpoint {
-	c := checkpoint{weights: weights{}, config: timmConfig{Architecture: "resnet18", LabelNames: []string{"a", "b", "c", "d", "e", "f"}}}
-	c.config.Pretrained.InputSize, c.config.Pretrained.Mean, c.config.Pretrained.Std = []int{3, height, width}, [3]float32{.5, .5, .5}, [3]float32{.3, .3, .3}
-	random := rand.New(rand.NewPCG(1, 2))
-	add := func(name string, mean, deviation float64, shape ...int) {
-		values := make([]float32, (&models.Tensor{Shape: shape}).Len())
-		for i := range values {
-			values[i] = float32(mean + deviation*random.NormFloat64())
-		}
-		c.weights[name] = models.Constant(name, shape, values)
-	}
-	const channels = 8
-	layer := func(conv, norm string, in, side int) {
-		add(conv+".weight", 0, math.Sqrt(2/float64(in*side*side)), channels, in, side, side)
-		add(norm+".weight", 1, 0.1, channels)
-		add(norm+".bias", 0, 0.1, channels)
-		add(norm+".running_mean", 0, 0.1, channels)
-		add(norm+".running_var", 1, 0.1, channels)
-	}
-	layer("conv1", "bn1", 3, 7)
-	for stage := 1; stage <= 4; stage++ {
-		block := fmt.Sprintf("layer%d.0.", stage)
-		layer(block+"conv1", block+"bn1", channels, 3)
-		layer(block+"conv2", block+"bn2", channels, 3)
-		if stage > 1 {
-			layer(block+"downsample.0", block+"downsample.1", channels, 1)
+	j.Decode = func(paths []string) Pictures {
+		return func(yield func([]byte, error) bool) {
+			for _, path := range paths {
+				if seed, err := strconv.ParseUint(path, 10, 64); !yield(infer.GeneratedPicture(g.Width(), g.Height(), seed), err) {
+					return
+				}
+			}
 		}
 	}
-	add("fc.weight", 0, 1, 6, channels)
-	add("fc.bias", 0, 1, 6)
-	return c
+	return j
 }
 
-// save returns the folder.
-func (c checkpoint) save(t *testing.T) string {
-	t.Helper()
-	views := map[string]safetensors.TensorView{}
-	for name, tensor := range c.weights {
-		var shape []uint64
-		for _, side := range tensor.Shape {
-			shape = append(shape, uint64(side))
-		}
-		view, err := safetensors.NewTensorView(safetensors.F32, shape, tensor.Data)
+func TestEqualizingChangesNoAnswer(t *testing.T) {
+	for _, weights := range []string{"checkpoint.pth", "mixed.onnx", "vgg.pth"} {
+		g := smallNetwork(t, weights)
+		before, head := answers(t, g), slices.Clone(floats(g.Ops[len(g.Ops)-1].Inputs[1]))
+		j := withPhotos(newJob(t, Int8), g, 8)
+		extents, err := j.measureExtents(t.Context(), g, sample{photos: j.Photos})
 		require.NoError(t, err)
-		views[name] = view
+		equalize(g, extents, 1)
+		assert.NotEqual(t, head, floats(g.Ops[len(g.Ops)-1].Inputs[1]), weights)
+		assert.Less(t, worstError(t, answers(t, g), before), 1e-4, weights)
 	}
-	data, err := safetensors.Serialize(views, nil)
-	require.NoError(t, err)
-	config, err := json.Marshal(c.config)
-	require.NoError(t, err)
-	dir := filepath.Dir(testkit.Write(t, weightsFile, data))
-	testkit.WriteIn(t, dir, configFile, config)
-	return dir
 }
 
-func (c checkpoint) job(t *testing.T) Job {
-	t.Helper()
-	g, err := Read(t.Context(), c.save(t), nil, hub.Client{}, quiet)
+func TestUnevenChannelsAreEvenedOut(t *testing.T) {
+	g := smallNetwork(t, "timm")
+	// One channel grows a hundredfold, and the next layer takes that back.
+	first, second := layer(g, "layer1.0.conv1"), layer(g, "layer1.0.conv2")
+	filters, bias, next := floats(first.Inputs[1]), floats(first.Inputs[2]), floats(second.Inputs[1])
+	for i := range len(filters) / len(bias) {
+		filters[i] *= 100
+	}
+	bias[0] *= 100
+	for i := 0; i < len(next); i += len(bias) {
+		next[i] /= 100
+	}
+	j := withPhotos(newJob(t, Int8), g, 40)
+	_, report, err := j.Run(t.Context(), g)
 	require.NoError(t, err)
-	return newJob(t, g)
+	t.Log(report.Deviation)
+	assert.Less(t, report.Deviation, 0.05)
 }
 
-func quantized(t *testing.T, j Job) []byte {
-	t.Helper()
-	pictures, _ := j.Generated(t.Context())
-	g, err := j.Int8(pictures, false)
-	require.NoError(t, err)
-	data, err := g.Encode()
-	require.NoError(t, err)
-	return data
+func TestRoundingMakesUpForItsErrors(t *testing.T) {
+	const inputs, filters, samples = 16, 50, 400
+	random := rand.New(rand.NewPCG(1, 2))
+	b := &block{sums: make([]float64, inputs), products: make([]float32, inputs*inputs)}
+	for i := range inputs {
+		b.inputs = append(b.inputs, i)
+	}
+	// The inputs go up and down together, as neighbouring pixels do.
+	var seen [samples][inputs]float64
+	for s := range seen {
+		common := 1 + random.NormFloat64()
+		for i := range inputs {
+			seen[s][i] = common + 0.1*random.NormFloat64()
+			b.sums[i] += seen[s][i]
+		}
+		for i := range b.products {
+			b.products[i] += float32(seen[s][i/inputs] * seen[s][i%inputs])
+		}
+	}
+	weights, stored := make([]float32, filters*inputs), make([]int8, filters*inputs)
+	for i := range weights {
+		weights[i] = float32(20 * random.NormFloat64())
+	}
+	shifts := b.round(weights, slices.Repeat([]float32{1}, filters), stored, samples)
+
+	var nearest, compensated float64
+	for filter, shift := range shifts {
+		var mean float64
+		for _, x := range seen {
+			var plain, ours float64
+			for i, weight := range weights[filter*inputs:][:inputs] {
+				plain += x[i] * (float64(weight) - math.Round(float64(weight)))
+				ours += x[i] * float64(weight-float32(stored[filter*inputs+i]))
+			}
+			nearest, compensated, mean = nearest+plain*plain, compensated+ours*ours, mean+ours/samples
+		}
+		assert.InDelta(t, mean, shift, 1e-4, "the bias can take back the mean error")
+	}
+	assert.Less(t, compensated, nearest/5)
+}
+
+func TestARangeLeavesOutARareExtremeOnlyWhereThatIsCheap(t *testing.T) {
+	values := make([]float32, 1<<20)
+	for i := range values {
+		values[i] = float32(i%1000) / 1000
+	}
+	values[0] = 2
+	h := histogram{reach: 2}
+	h.add(values)
+	low, early := h.bestRange(0)
+	_, deep := h.bestRange(1)
+	assert.Zero(t, low)
+	assert.InDelta(t, 1.3, early, 0.3)
+	assert.InDelta(t, 2, deep, 0.02)
 }
 
 func TestRewritesChangeNoAnswer(t *testing.T) {
 	for _, size := range [][2]int{{64, 64}, {72, 100}, {57, 71}} {
-		j := newCheckpoint(size[0], size[1]).job(t)
-		pictures, _ := j.Generated(t.Context())
-		g := j.Float.Clone()
-		seen, err := calibrate(j.Library, g, pictures, 1)
-		require.NoError(t, err)
-		toInt8(g, seen, false)
-		picture := infer.GeneratedPicture(size[1], size[0], 99)
-		plain := logits(t, j, g, picture)
-
+		g := reference{Weights: "timm", Options: Options{Height: size[0], Width: size[1]}, Logits: make([]float32, 12)}.read(t, small)
+		plain := answers(t, g)
 		widenStridedPoints(g)
 		packStem(g)
-		assert.Equal(t, plain, logits(t, j, g, picture), size)
+		assert.Less(t, worstError(t, answers(t, g), plain), 1e-5, size)
 		assert.Equal(t, size[0]%2 == 0, slices.ContainsFunc(g.Ops, func(op *models.Op) bool { return op.Kind == models.SpaceToDepth }))
 		assert.False(t, slices.ContainsFunc(g.Ops, func(op *models.Op) bool {
 			return op.Kind == models.Conv && op.Stride == 2 && op.Inputs[1].Shape[1] == 1
@@ -167,50 +144,68 @@ func TestRewritesChangeNoAnswer(t *testing.T) {
 	}
 }
 
-func TestTheSameWeightsGiveTheSameBytes(t *testing.T) {
-	j := newCheckpoint(64, 64).job(t)
-	assert.Equal(t, quantized(t, j), quantized(t, j))
+func TestTheSameInputGivesTheSameBytesOnAnyNumberOfThreads(t *testing.T) {
+	var files [2][]byte
+	for i := range files {
+		g := smallNetwork(t, "checkpoint.pth")
+		j := withPhotos(newJob(t, Int8), g, 12)
+		j.Threads = 1 + 2*i
+		var err error
+		files[i], _, err = j.Run(t.Context(), g)
+		require.NoError(t, err)
+	}
+	assert.Equal(t, files[0], files[1])
+}
+
+func TestTheCheckIsOnPhotosThatWereNotCalibratedOn(t *testing.T) {
+	for photos, want := range map[int]int{1: 0, 6: 1, 200: 20, 5000: 100} {
+		g := &models.Graph{Input: &models.Tensor{Shape: []int{1, 16, 16, 3}}}
+		j := withPhotos(Job{}, g, photos)
+		calibration, heldOut := j.split(g)
+		assert.Len(t, heldOut.photos, want)
+		assert.ElementsMatch(t, j.Photos, slices.Concat(calibration.photos, heldOut.photos))
+		assert.GreaterOrEqual(t, calibration.len(), fewestPictures)
+		assert.True(t, heldOut.generated == 0 || heldOut.firstSeed >= calibration.generated)
+	}
+}
+
+func TestFloat16HalvesTheWeights(t *testing.T) {
+	for _, weights := range []string{"timm", "vgg.pth"} {
+		wide, wideFile, _ := convert(t, smallNetwork(t, weights), FP32)
+		half, halfFile, _ := convert(t, smallNetwork(t, weights), FP16)
+		assert.Less(t, len(halfFile), len(wideFile)*3/4)
+		assert.Less(t, worstError(t, answers(t, half), answers(t, wide)), 0.01)
+		assert.Less(t, againstGPU(t, halfFile), 0.01)
+	}
 }
 
 func TestADeadChannelKeepsItsBias(t *testing.T) {
-	c := newCheckpoint(64, 64)
-	floats(c.weights["layer4.0.bn2.weight"])[0], floats(c.weights["layer4.0.bn2.bias"])[0] = 1e-12, 30
-	j := c.job(t)
-	deviation, err := j.Check(t.Context(), testkit.Write(t, "model.tflite", quantized(t, j)))
-	require.NoError(t, err)
-	assert.Less(t, deviation, 0.05)
+	g := smallNetwork(t, "timm")
+	op := layer(g, "layer4.0.conv2")
+	filters, bias := floats(op.Inputs[1]), floats(op.Inputs[2])
+	clear(filters[:len(filters)/len(bias)])
+	bias[0] = 30
+	_, _, report := convert(t, g, Int8)
+	assert.Less(t, report.Deviation, 0.05)
 }
 
-func TestCheckRefusesAFileThatAnswersDifferently(t *testing.T) {
-	c := newCheckpoint(64, 64)
-	right := c.job(t)
-	slices.Reverse(floats(c.weights["fc.weight"]))
-	_, err := right.Check(t.Context(), testkit.Write(t, "model.tflite", quantized(t, c.job(t))))
-	assert.ErrorContains(t, err, "does not answer as the float graph does")
-}
-
-func TestBadCheckpointsAreNamed(t *testing.T) {
-	for want, spoil := range map[string]func(c *checkpoint){
-		"tensor layer2.0.bn1.bias is missing":   func(c *checkpoint) { delete(c.weights, "layer2.0.bn1.bias") },
-		"tensor conv1.weight is missing":        func(c *checkpoint) { delete(c.weights, "conv1.weight") },
-		"tensor extra has no place":             func(c *checkpoint) { c.weights["extra"] = c.weights["fc.bias"] },
-		"tensor bn1.bias has the shape [6]":     func(c *checkpoint) { c.weights["bn1.bias"] = c.weights["fc.bias"] },
-		"tensor fc.bias is empty or holds NaN":  func(c *checkpoint) { floats(c.weights["fc.bias"])[2] = float32(math.NaN()) },
-		"bn1.running_var holds a negative":      func(c *checkpoint) { floats(c.weights["bn1.running_var"])[0] = -1 },
-		`the architecture is "resnetblur18"`:    func(c *checkpoint) { c.config.Architecture = "resnetblur18" },
-		"6 classes, and label_names":            func(c *checkpoint) { c.config.LabelNames = c.config.LabelNames[1:] },
-		`label_names has "unavailable"`:         func(c *checkpoint) { c.config.LabelNames[0] = "unavailable" },
-		"input_size must be [3, height, width]": func(c *checkpoint) { c.config.Pretrained.InputSize = []int{3, 9999, 9999} },
-		"three deviations must each be above 0": func(c *checkpoint) { c.config.Pretrained.Std[1] = 0 },
-	} {
-		c := newCheckpoint(64, 64)
-		spoil(&c)
-		_, err := Read(t.Context(), c.save(t), nil, hub.Client{}, quiet)
-		assert.ErrorContains(t, err, want)
+func TestACollapseIsRefusedWithTheLayerToBlame(t *testing.T) {
+	// All that the next layer needs is a ripple on a huge offset, which eight bits cannot hold.
+	g := smallNetwork(t, "vgg.pth")
+	const offset = 1000
+	first, second := layer(g, "classifier.0"), layer(g, "classifier.3")
+	for i := range floats(first.Inputs[2]) {
+		floats(first.Inputs[2])[i] += offset
 	}
+	for i, weight := range floats(second.Inputs[1]) {
+		floats(second.Inputs[2])[i/first.Output.Len()] -= offset * weight
+	}
+	_, _, err := newJob(t, Int8).Run(t.Context(), g)
+	assert.ErrorContains(t, err, "does not answer as the float graph does")
+	assert.ErrorContains(t, err, "in layer classifier.3")
 
-	path := filepath.Join(newCheckpoint(64, 64).save(t), weightsFile)
-	require.NoError(t, os.Truncate(path, 9000))
-	_, err := Read(t.Context(), path, nil, hub.Client{}, quiet)
-	assert.ErrorContains(t, err, "cut off")
+	g = smallNetwork(t, "timm")
+	floats(layer(g, "layer2.0.conv1").Inputs[1])[4*8] = 1e6
+	_, _, err = newJob(t, FP16).Run(t.Context(), g)
+	assert.ErrorContains(t, err, "layer layer2.0.conv1")
 }

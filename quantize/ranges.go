@@ -1,54 +1,65 @@
 package quantize
 
-import (
-	"math"
+import "math"
 
-	"edged/models"
+const (
+	// binsPerSign is four times as fine as the int8 steps of a range that clips nothing.
+	binsPerSign = 1024
+	// smallestSpan gives a scale to a layer that never fired.
+	smallestSpan = 1e-3
 )
 
-// spread sums up a series of numbers.
-type spread struct{ count, sum, squares float64 }
-
-func (s *spread) add(value float32) {
-	s.count, s.sum, s.squares = s.count+1, s.sum+float64(value), s.squares+float64(value)*float64(value)
+// histogram counts values from -reach to reach.
+type histogram struct {
+	reach  float64
+	counts [2*binsPerSign + 1]uint64
 }
 
-// at returns the mean plus that many standard deviations.
-func (s spread) at(deviations float64) float32 {
-	mean := s.sum / s.count
-	return float32(mean + deviations*math.Sqrt(max(0, s.squares/s.count-mean*mean)))
-}
-
-// trimOutliers keeps the one most extreme photo from coarsening the steps for all others.
-func trimOutliers(seen map[*models.Tensor]*activity) {
-	const deviations = 3
-	for _, a := range seen {
-		a.low, a.high = max(a.low, a.lows.at(-deviations)), min(a.high, a.highs.at(deviations))
+func (h *histogram) add(values []float32) {
+	// Half of the values may be zero: counting them in turn in several places keeps the processor from waiting on one.
+	const lanes = 4
+	var counts [lanes][len(h.counts)]uint32
+	scale := float32(binsPerSign / h.reach)
+	for i, value := range values {
+		counts[i%lanes][min(uint(int(value*scale+binsPerSign+0.5)), 2*binsPerSign)]++
 	}
-}
-
-// addHeadroom widens ranges that were measured on generated pictures, up to twice at the last layer.
-// The deeper a layer, the more it answers to real objects, which those pictures lack.
-func addHeadroom(g *models.Graph, seen map[*models.Tensor]*activity) {
-	for i, op := range g.Ops {
-		depth := float32(i) / float32(len(g.Ops))
-		seen[op.Output].low *= 1 + depth*depth
-		seen[op.Output].high *= 1 + depth*depth
-	}
-}
-
-// trimBeforeReLU narrows the ranges of the two terms of a sum that a ReLU follows. A term below minus the
-// other's highest value gives zero however low it is, so the finer steps cost nothing.
-func trimBeforeReLU(g *models.Graph, seen map[*models.Tensor]*activity) {
-	uses := g.Uses()
-	for _, op := range g.Ops {
-		if op.Kind != models.Add || !op.ReLU {
-			continue
+	for lane := range counts {
+		for bin, count := range &counts[lane] {
+			h.counts[bin] += uint64(count)
 		}
-		for i, term := range op.Inputs {
-			if other := seen[op.Inputs[1-i]]; uses[term] == 1 && other != nil && seen[term] != nil {
-				seen[term].low = max(seen[term].low, -other.high)
+	}
+}
+
+// bestRange returns the range with the least squared error, of rounding and clipping together.
+func (h *histogram) bestRange(depth float64) (low, high float64) {
+	// Rounding errors cancel in the next layer's sums. Clipping always takes from the strongest answers,
+	// and the deeper the layer, the more those are all that counts.
+	clipWeight := 2 * math.Pow(1000, depth)
+	var rounded float64
+	var clipped [2][binsPerSign + 1]float64 // by sign, and by the bin at which the range ends
+	for side, sign := range []int{-1, 1} {
+		var count, distance float64
+		for end := binsPerSign; end > 0; end-- {
+			count += float64(h.counts[binsPerSign+sign*end])
+			clipped[side][end-1] = clipped[side][end] + 2*distance + count
+			distance += count
+		}
+		rounded += count
+	}
+	least := math.Inf(1)
+	for below := 0; below <= binsPerSign; below += 4 {
+		for above := 0; above <= binsPerSign; above += 4 {
+			step := float64(below+above) / math.MaxUint8
+			if cost := rounded*step*step/12 + clipWeight*(clipped[0][below]+clipped[1][above]); cost < least {
+				least, low, high = cost, -float64(below)/binsPerSign*h.reach, float64(above)/binsPerSign*h.reach
 			}
 		}
 	}
+	return low, high
+}
+
+// headroom widens a range for pictures that calibration has not seen. The deeper a layer, the more it
+// answers to particular objects, which photos have only some of, and generated pictures none.
+func headroom(depth, trust float64) float64 {
+	return 1 + trust*0.15*depth + (1-trust)*(0.1+1.5*depth)
 }

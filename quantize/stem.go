@@ -12,7 +12,7 @@ func packStem(g *models.Graph) {
 	at := slices.IndexFunc(g.Ops, func(op *models.Op) bool { return op.Kind == models.Conv })
 	op := g.Ops[at]
 	x, filters := op.Inputs[0], op.Inputs[1]
-	if op.Stride != 2 || op.Same || x.Shape[1]%2 != 0 || x.Shape[2]%2 != 0 {
+	if op.Stride != 2 || op.Same || filters.Shape[1] != filters.Shape[2] || x.Shape[1]%2 != 0 || x.Shape[2]%2 != 0 {
 		return
 	}
 	out, side, in := filters.Shape[0], filters.Shape[1], filters.Channels()

@@ -2,11 +2,11 @@ package quantize
 
 import "edged/models"
 
-// widenStridedPoints writes each 1x1 filter of stride 2 as a 2x2 filter with three zero taps, which
+// widenStridedPoints writes each 1x1 filter with a stride as a 2x2 filter with three zero taps, which
 // computes the same. LiteRT's GPU delegate gets the int8 1x1 form wrong, and reports success.
 func widenStridedPoints(g *models.Graph) {
 	for _, op := range g.Ops {
-		if op.Kind != models.Conv || op.Stride != 2 || op.Inputs[1].Shape[1] != 1 {
+		if op.Kind != models.Conv || op.Stride == 1 || op.Inputs[1].Len() != op.Output.Channels()*op.Inputs[0].Channels() {
 			continue
 		}
 		filters := op.Inputs[1]

@@ -7,6 +7,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/schollz/progressbar/v3"
@@ -17,45 +21,68 @@ import (
 	"edged/models"
 	"edged/quantize"
 	"edged/quantize/hub"
+	"edged/quantize/network"
 )
 
 type quantizeCommand struct {
-	Weights   string     `arg:"" help:"A hub name such as timm/resnet18.a1_in1k, or a .safetensors file or its folder, with timm's config.json."`
-	Output    string     `help:"The .tflite file to write." placeholder:"FILE" required:"" short:"o"`
-	Calibrate string     `help:"Calibrate on the photos in this folder. Default: generated pictures." placeholder:"DIR"`
-	Labels    string     `help:"The class names, one on each line. Default: those in the config." placeholder:"FILE"`
-	Precision string     `default:"int8" enum:"int8,fp32" help:"int8, or fp32 for a reference to compare with."`
-	Fit       models.Fit `default:"stretch" help:"How photos take the model's shape: stretch (as camera frames do), pad or crop:0.875."`
+	Weights   string             `arg:"" help:"A .safetensors, .pth, .pt, .bin or .onnx file, its folder, or a hub name such as timm/resnet18.a1_in1k."`
+	Output    string             `help:"The .tflite file to write." placeholder:"FILE" required:"" short:"o"`
+	Calibrate string             `help:"Calibrate on the photos in this folder. Default: generated pictures." placeholder:"DIR"`
+	Labels    string             `help:"The class names: a list, a class_to_idx JSON file, or the training folder. Default: the config's." placeholder:"PATH"`
+	Precision quantize.Precision `default:"int8" enum:"int8,fp16,fp32" help:"int8, fp16, or fp32 for a reference to compare with."`
+	Size      pictureSize        `help:"The input's side, or WIDTHxHEIGHT. Default: the config's." placeholder:"224"`
+	Mean      []float32          `help:"What training subtracted from pixels of 0 to 1. Default: the config's." placeholder:"R,G,B"`
+	Std       []float32          `help:"What training then divided them by. Default: the config's." placeholder:"R,G,B"`
+	Channels  *quantize.Channels `enum:"rgb,bgr" help:"The order of the channels in training, and in --mean and --std. Default: rgb." placeholder:"rgb|bgr"`
+	Shortcuts *network.Shortcuts `enum:"padded,none" help:"For ResNet weights without projections: CIFAR's zero-padded shortcuts, or a plain network." placeholder:"padded|none"`
+	Fit       models.Fit         `default:"stretch" help:"How photos take the model's shape: stretch (as camera frames do), pad or crop:0.875."`
+}
+
+type pictureSize struct{ width, height int }
+
+func (s *pictureSize) UnmarshalText(text []byte) error {
+	width, height, both := strings.Cut(strings.ToLower(string(text)), "x")
+	if !both {
+		height = width
+	}
+	var errs [2]error
+	s.width, errs[0] = strconv.Atoi(width)
+	if s.height, errs[1] = strconv.Atoi(height); errors.Join(errs[:]...) != nil {
+		return fmt.Errorf("%q is not a size: use one such as 224 or 320x240", text)
+	}
+	return quantize.CheckSize(s.width, s.height)
 }
 
 func (c quantizeCommand) Validate() error {
-	if c.Calibrate != "" && c.Precision != "int8" {
+	if c.Calibrate != "" && c.Precision != quantize.Int8 {
 		return errors.New("--calibrate is only for int8")
 	}
 	// The result is renamed into place, which would replace a device or the weights without a word.
-	if info, err := os.Stat(c.Output); err == nil && (!info.Mode().IsRegular() || filepath.Ext(c.Output) == ".safetensors") {
-		return fmt.Errorf("%s is not a model to replace: give -o a name such as model.tflite", c.Output)
+	if info, err := os.Stat(c.Output); err == nil {
+		weights, err := os.Stat(c.Weights)
+		if !info.Mode().IsRegular() || quantize.IsWeights(c.Output) || err == nil && os.SameFile(info, weights) {
+			return fmt.Errorf("%s is not a model to replace: give -o a name such as model.tflite", c.Output)
+		}
 	}
-	return nil
+	return errors.Join(quantize.CheckPerChannel("--mean", c.Mean), quantize.CheckPerChannel("--std", c.Std))
 }
 
 func (c quantizeCommand) Run(ctx context.Context) error {
+	debug.SetGCPercent(10) // The heap is a few huge arrays, which cost nothing to collect and much to keep.
 	s, err := newSetup("")
 	if err != nil {
 		return err
 	}
-	var labels, photos []string
-	if c.Labels != "" {
-		if labels, err = dataset.Labels(c.Labels); err != nil {
-			return err
-		}
+	reader, err := c.reader(s)
+	if err != nil {
+		return err
 	}
+	job := quantize.Job{Threads: int(s.Threads), Precision: c.Precision, Progress: stageBars()}
 	if c.Calibrate != "" {
-		if photos, err = dataset.Photos(c.Calibrate); err != nil {
+		if job.Photos, err = dataset.Photos(c.Calibrate); err != nil {
 			return err
 		}
 	}
-	job := quantize.Job{Threads: int(s.Threads)}
 	if job.Library, err = litert.Load(s.engine.RuntimeDir); err != nil {
 		return err
 	}
@@ -65,54 +92,72 @@ func (c quantizeCommand) Run(ctx context.Context) error {
 	}
 	defer file.Cleanup() //nolint:errcheck // Nothing more can be done about a temporary file.
 
-	client, err := hub.FromEnvironment()
+	graph, err := reader.Read(ctx, c.Weights)
 	if err != nil {
 		return err
 	}
-	client.Progress = func(name string, size int64) io.WriteCloser {
-		return progress("fetching "+name, size, progressbar.OptionShowBytes(true))
-	}
-	if job.Float, err = quantize.Read(ctx, c.Weights, labels, client, s.log); err != nil {
-		return err
-	}
-	job.Float.Card.Recipe.Fit = c.Fit
-	graph := job.Float
-	if c.Precision == "int8" {
-		if graph, err = job.Int8(calibrationPictures(ctx, s, job, photos), photos != nil); err != nil {
-			return err
-		}
-	}
-	return c.write(ctx, job, graph, file)
-}
-
-// write gives the file its name only once it has passed the check.
-func (c quantizeCommand) write(ctx context.Context, job quantize.Job, graph *models.Graph, file *renameio.PendingFile) error {
-	data, err := graph.Encode()
+	graph.Card.Recipe.Fit = c.Fit
+	job.Decode = photoDecoder(ctx, s, wire.BoxFor(graph, wire.Whole))
+	data, report, err := job.Run(ctx, graph)
 	if err != nil {
 		return err
 	}
 	if _, err := file.Write(data); err != nil {
 		return fmt.Errorf("writing %s: %w", c.Output, errors.Unwrap(err))
 	}
-	deviation, err := job.Check(ctx, file.Name())
-	if err != nil {
-		return err
-	}
 	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	_, err = fmt.Printf("wrote %s: %s, %.1f MB, %d classes; against float, its error is %.1f%% of the logits' spread\n",
-		c.Output, c.Precision, float64(len(data))/1e6, len(graph.Card.Labels), 100*deviation)
+	return c.print(graph, len(data), report)
+}
+
+func (c quantizeCommand) reader(s setup) (r quantize.Reader, err error) {
+	r.Log, r.Width, r.Height, r.Mean, r.Std = s.log, c.Size.width, c.Size.height, c.Mean, c.Std
+	if c.Channels != nil {
+		r.Channels = *c.Channels
+	}
+	if c.Shortcuts != nil {
+		r.Shortcuts = *c.Shortcuts
+	}
+	if c.Labels != "" {
+		if r.Labels, err = dataset.Labels(c.Labels); err != nil {
+			return r, err
+		}
+	}
+	r.Hub, err = hub.FromEnvironment()
+	r.Hub.Progress = func(name string, size int64) io.WriteCloser {
+		return progress("fetching "+name, size, progressbar.OptionShowBytes(true))
+	}
+	return r, err
+}
+
+func (c quantizeCommand) print(g *models.Graph, size int, report quantize.Report) error {
+	pictures := "generated pictures"
+	if report.ArePhotos {
+		pictures = "photos that were not calibrated on"
+	}
+	_, err := fmt.Printf("wrote %s: %s, %.1f MB, %d classes, %dx%d, %s a picture on this CPU\n"+
+		"against float, on %d %s: %d get the same class, and the error is %.1f%% of the logits' spread\n",
+		c.Output, c.Precision, float64(size)/1e6, len(g.Card.Labels), g.Width(), g.Height(), report.Latency.Round(10*time.Microsecond),
+		report.Pictures, pictures, report.Agreed, 100*report.Deviation)
 	return err
 }
 
-// calibrationPictures yields the photos, or generated pictures if there are none, behind a progress bar.
-func calibrationPictures(ctx context.Context, s setup, job quantize.Job, photos []string) quantize.Pictures {
-	pictures, count := job.Generated(ctx)
-	if photos != nil {
-		count = len(photos)
-		pictures = func(yield func([]byte, error) bool) {
-			for frame, err := range s.worker.Files(ctx, photos, []wire.Box{wire.BoxFor(job.Float, wire.Whole)}) {
+// stageBars shows one progress bar after another.
+func stageBars() func(stage string, done, total int) {
+	var bar *progressbar.ProgressBar
+	return func(stage string, done, total int) {
+		if done == 1 {
+			bar = progress(stage, int64(total))
+		}
+		_ = bar.Set(done)
+	}
+}
+
+func photoDecoder(ctx context.Context, s setup, box wire.Box) func(paths []string) quantize.Pictures {
+	return func(paths []string) quantize.Pictures {
+		return func(yield func([]byte, error) bool) {
+			for frame, err := range s.worker.Files(ctx, paths, []wire.Box{box}) {
 				if err != nil {
 					yield(nil, err)
 				}
@@ -121,13 +166,5 @@ func calibrationPictures(ctx context.Context, s setup, job quantize.Job, photos 
 				}
 			}
 		}
-	}
-	return func(yield func([]byte, error) bool) {
-		bar := progress("calibrating", int64(count))
-		defer bar.Close()
-		pictures(func(picture []byte, err error) bool {
-			_ = bar.Add(1)
-			return yield(picture, err)
-		})
 	}
 }

@@ -9,7 +9,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -49,34 +51,48 @@ func FromEnvironment() (Client, error) {
 	}, err
 }
 
-// Fetch returns a file of a repository's main branch. A cached copy that is intact is used without the network,
-// so that the same name keeps giving the same model.
-func (c Client) Fetch(ctx context.Context, repository, name string) ([]byte, error) {
-	path := filepath.Join(c.CacheDir, repository, name)
-	data, _ := os.ReadFile(path)
-	if sum, err := os.ReadFile(path + ".sha256"); err == nil && string(sum) == checksum(data) {
-		return data, nil
+// ErrAbsent marks a file that the hub does not have.
+var ErrAbsent = errors.New("the hub answers 404 Not Found")
+
+// Fetch returns the path of a cached file from a repository's main branch: the first of the names that it has.
+// A cached copy that is intact is used without the network, so that the same name keeps giving the same model.
+func (c Client) Fetch(ctx context.Context, repository string, names ...string) (path string, err error) {
+	for _, name := range names {
+		if path = filepath.Join(c.CacheDir, repository, name); intact(path) {
+			return path, nil
+		}
 	}
-	data, err := c.download(ctx, repository, name)
-	if err != nil {
-		return nil, fmt.Errorf("fetching %s: %w", name, err)
+	for _, name := range names {
+		path = filepath.Join(c.CacheDir, repository, name)
+		if err = c.download(ctx, repository, name, path); err == nil {
+			return path, nil
+		} else if !errors.Is(err, ErrAbsent) {
+			break
+		}
 	}
-	err = os.MkdirAll(filepath.Dir(path), 0o750)
-	if err == nil {
-		err = errors.Join(renameio.WriteFile(path, data, 0o640), renameio.WriteFile(path+".sha256", []byte(checksum(data)), 0o640))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("caching the download: %w; set XDG_CACHE_HOME to a folder with room", err)
-	}
-	return data, nil
+	return "", fmt.Errorf("fetching %s: %w", strings.Join(names, " or "), err)
 }
 
-func checksum(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
+func intact(path string) bool {
+	want, err := os.ReadFile(path + ".sha256")
+	if err != nil {
+		return false
+	}
+	sum, err := checksum(sha256.New(), path)
+	return err == nil && sum == string(want)
 }
 
-func (c Client) download(ctx context.Context, repository, name string) ([]byte, error) {
+func checksum(digest hash.Hash, path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	_, err = io.Copy(digest, file)
+	return hex.EncodeToString(digest.Sum(nil)), err
+}
+
+func (c Client) download(ctx context.Context, repository, name, path string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(stallTimeout, func() { cancel(errors.New("the download stalled")) })
@@ -86,12 +102,12 @@ func (c Client) download(ctx context.Context, repository, name string) ([]byte, 
 	address := strings.TrimRight(c.Endpoint, "/") + "/" + repository + "/resolve/main/" + name
 	head, tag, err := c.ask(ctx, http.MethodHead, address)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	head.Body.Close()
 	response, _, err := c.ask(ctx, http.MethodGet, address)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
 	progress := io.Discard
@@ -104,11 +120,38 @@ func (c Client) download(ctx context.Context, repository, name string) ([]byte, 
 		stall.Reset(stallTimeout)
 		return progress.Write(p)
 	})
-	data, err := io.ReadAll(io.TeeReader(http.MaxBytesReader(nil, response.Body, maxFileBytes), alive))
-	if err != nil {
-		return nil, fmt.Errorf("the download broke off (%w): try again", err)
+	return c.store(path, io.TeeReader(http.MaxBytesReader(nil, response.Body, maxFileBytes), alive), tag)
+}
+
+// store puts a download in its place once it is whole and verified.
+func (c Client) store(path string, body io.Reader, tag string) error {
+	noRoom := func(err error) error {
+		return fmt.Errorf("caching the download: %w; set XDG_CACHE_HOME to a folder with room", err)
 	}
-	return data, verify(data, tag)
+	if err := os.MkdirAll(c.CacheDir, 0o750); err != nil {
+		return noRoom(err)
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(c.CacheDir), renameio.WithPermissions(0o640))
+	if err != nil {
+		return noRoom(err)
+	}
+	defer file.Cleanup() //nolint:errcheck // Nothing more can be done about a temporary file.
+	digest := sha256.New()
+	size, err := io.Copy(io.MultiWriter(file, digest), body)
+	if errors.As(err, new(*fs.PathError)) {
+		return noRoom(err)
+	} else if err != nil {
+		return fmt.Errorf("the download broke off (%w): try again", err)
+	}
+	sum := hex.EncodeToString(digest.Sum(nil))
+	if err := verify(file.Name(), size, sum, tag); err != nil {
+		return err
+	}
+	err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), file.CloseAtomicallyReplace(), renameio.WriteFile(path+".sha256", []byte(sum), 0o640))
+	if err != nil {
+		return noRoom(err)
+	}
+	return nil
 }
 
 type writerFunc func([]byte) (int, error)
@@ -144,7 +187,9 @@ func (c Client) ask(ctx context.Context, method, address string) (response *http
 		err = fmt.Errorf("the file is over the limit of %d GiB", maxFileBytes>>30)
 	case status == http.StatusOK:
 		return response, cmp.Or(tag, response.Header.Get("X-Linked-Etag"), response.Header.Get("ETag")), nil
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound:
+	case status == http.StatusNotFound:
+		err = fmt.Errorf("%w: check the name, and set HF_TOKEN if the model is private", ErrAbsent)
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		err = fmt.Errorf("the hub answers %s: check the name, and set HF_TOKEN if the model is private", response.Status)
 	default:
 		err = fmt.Errorf("the hub answers %s: try again later", response.Status)
@@ -153,19 +198,21 @@ func (c Client) ask(ctx context.Context, method, address string) (response *http
 	return nil, "", err
 }
 
-// verify checks data against the hub's tag: the SHA-256 of a large file, or Git's blob id of a small one.
-func verify(data []byte, tag string) error {
+// verify checks a file, whose SHA-256 is sum, against the hub's tag: that sum for a large file, Git's blob id for a small one.
+func verify(path string, size int64, sum, tag string) (err error) {
 	tag = strings.Trim(strings.TrimPrefix(tag, "W/"), `"`)
-	var actual string
 	switch len(tag) {
 	case 2 * sha256.Size:
-		actual = checksum(data)
 	case 2 * sha1.Size:
-		actual = fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(data), data)))
+		blob := sha1.New()
+		fmt.Fprintf(blob, "blob %d\x00", size)
+		if sum, err = checksum(blob, path); err != nil {
+			return err
+		}
 	default:
 		return errors.New("the server sent no checksum for it: check HF_ENDPOINT")
 	}
-	if actual != tag {
+	if sum != tag {
 		return errors.New("the download does not match the hub's checksum: try again")
 	}
 	return nil

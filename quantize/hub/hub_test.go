@@ -32,7 +32,10 @@ func TestALargeFileIsVerifiedAndCached(t *testing.T) {
 		_, _ = io.WriteString(w, content)
 	})
 	hub := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "/owner/model/resolve/main/file", r.URL.Path)
+		if r.URL.Path != "/owner/model/resolve/main/file" {
+			http.NotFound(w, r)
+			return
+		}
 		assert.Equal(t, "Bearer token", r.Header.Get("Authorization"))
 		w.Header().Set("X-Linked-Etag", `"`+contentSum+`"`)
 		http.Redirect(w, r, store.URL, http.StatusFound)
@@ -43,7 +46,9 @@ func TestALargeFileIsVerifiedAndCached(t *testing.T) {
 	client, err := FromEnvironment()
 	require.NoError(t, err)
 	fetch := func(why string) {
-		data, err := client.Fetch(t.Context(), "owner/model", "file")
+		path, err := client.Fetch(t.Context(), "owner/model", "absent", "file")
+		require.NoError(t, err, why)
+		data, err := os.ReadFile(path)
 		require.NoError(t, err, why)
 		assert.Equal(t, content, string(data), why)
 	}
@@ -81,6 +86,8 @@ func TestDownloads(t *testing.T) {
 			continue
 		}
 		require.ErrorContains(t, err, c.want)
-		assert.NoDirExists(t, filepath.Join(client.CacheDir, "owner"))
+		left, err := os.ReadDir(client.CacheDir)
+		require.NoError(t, err)
+		assert.Empty(t, left)
 	}
 }
