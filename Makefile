@@ -12,7 +12,7 @@ LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--expor
 WORKER_FLAGS := -ldflags '-w -extldflags "$(LINKER)"'
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build model demo test lint bench install uninstall clean test-tools
+.PHONY: build model demo test lint bench install uninstall clean test-tools soak endurance check-home-assistant
 
 build: $(RUNTIME)
 	@scripts/apt-install g++ lld pkg-config libopencv-dev libavutil-dev libvulkan1
@@ -43,6 +43,16 @@ test: model test-tools
 	go build -race $(WORKER_FLAGS) -o build/race/bin/ ./cmd/edged-camera
 	@ln -sfn ../../lib build/race/lib && ln -sfn ../../share build/race/share
 	RAPID_SEED=1 go test -race -count=1 -p 1 -timeout 20m ./...
+
+# The full forms of what `make test` runs briefly. SOAK_MINUTES changes the soak's 30, and SEED the faults.
+soak: model test-tools
+	LONG=1 go test -v -count=1 -timeout 0 -run '^TestSoak$$' ./e2e/endurance
+
+endurance: model test-tools
+	LONG=1 go test -v -count=1 -timeout 30m -parallel 1 -skip '^TestSoak$$' ./e2e/endurance
+
+check-home-assistant: model
+	scripts/check-home-assistant build/homeassistant
 
 lint: build test-tools
 	go vet ./...
