@@ -42,7 +42,7 @@ type device struct {
 func newDevice(t *testing.T, name string, b *broker, env ...string) *device {
 	t.Helper()
 	// The temporary folder may be in memory, where nothing is synced and no write is counted.
-	state, err := os.MkdirTemp(testkit.Path(t, "build"), "endurance-")
+	state, err := os.MkdirTemp(testkit.Path(t, "build"), "endurance-") //nolint:usetesting // See above.
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(state) })
 	d := &device{t: t, programs: usualPrograms(t), state: state, page: steadyAddress(t)}
