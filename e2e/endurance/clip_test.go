@@ -87,16 +87,18 @@ func TestEachScriptedChangeIsReportedOnceAndOnTime(t *testing.T) {
 		require.Zero(t, daemon.Stop(syscall.SIGTERM))
 	}
 
+	whole := span{0, script.seconds}
 	looks := func(name string, p place, during span) int {
 		return countResults(t, results.Payloads("edged/"+name+"/main/"+p.name+"/result"), began, during)
 	}
 	for _, p := range []place{scene, corner} {
-		for what, during := range map[string]span{"all": {0, script.seconds}, "light noise": script.quiet, "heavy noise": script.heavy} {
+		for what, during := range map[string]span{"all": whole, "heavy noise": script.heavy} {
 			t.Logf("%s, %s: %d classifications with skipping, %d without", p.name, what, looks("skipping", p, during), looks("not-skipping", p, during))
 		}
 	}
 	assert.LessOrEqual(t, looks("skipping", scene, script.quiet), 2, "light noise is no change")
 	assert.Greater(t, looks("not-skipping", scene, script.quiet), 2)
+	assert.Less(t, looks("skipping", corner, whole), looks("not-skipping", corner, whole)/2, "nor is it in a small zone")
 	for name, recorder := range recorders {
 		requireUnbroken(t, recorder.events())
 		for zone, changes := range expected {
