@@ -49,7 +49,7 @@ func assertFlat(t *testing.T, subject string, samples []usage, slack usage) {
 	t.Helper()
 	quarter := len(samples) / 4
 	early, late := floor(samples[quarter:2*quarter]), floor(samples[len(samples)-quarter:])
-	t.Logf("%s: %s in the second quarter; %s in the last", subject, early, late)
+	t.Logf("%s, by quarter: %s; %s; %s; %s", subject, floor(samples[:quarter]), early, floor(samples[2*quarter:3*quarter]), late)
 	assert.LessOrEqual(t, late.memoryMiB, early.memoryMiB+slack.memoryMiB, "memory of %s", subject)
 	assert.LessOrEqual(t, late.threads, early.threads+slack.threads, "threads of %s", subject)
 	assert.LessOrEqual(t, late.descriptors, early.descriptors+slack.descriptors, "descriptors of %s", subject)
