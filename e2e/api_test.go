@@ -83,7 +83,7 @@ func TestTheAPIRefusesClearlyAndKeepsNamesOutOfPaths(t *testing.T) {
 		{"POST", "", `{"name":"a/#","box":[0,0,1,1]}`, 400, "not a name"},
 		{"POST", "", `{"name":"left","box":[0,0,1,1]}`, 409, "already"},
 		{"POST", "", `{"name":"big","box":[0.5,0,1,1]}`, 400, "beyond the picture"},
-		{"PATCH", "/left", `{"nmae":"x"}`, 400, "nmae"},
+		{"PATCH", "/left", `{"label":"x"}`, 400, "label"},
 		{"PATCH", "/left", `{"name":"../right"}`, 400, "not a name"},
 		{"PUT", "/left/model?name=../../x", "junk", 400, "not a .tflite model"},
 		{"PATCH", "/left", `{"name":"gate","title":"a: #b\" }"}`, 200, ""},

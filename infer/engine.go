@@ -174,7 +174,11 @@ func (e Engine) TryGPU(ctx context.Context, modelPath string, duration time.Dura
 	if cpu, err = e.TryCPU(ctx, modelPath, 0); err != nil {
 		return gpu, cpu, err
 	}
-	if deviation := Deviation(gpu.Outputs, cpu.Outputs); !(deviation <= maxDeviation) {
+	deviation := Deviation(gpu.Outputs, cpu.Outputs)
+	if cpu.Classes != nil {
+		deviation = max(deviation, Deviation(gpu.Classes, cpu.Classes))
+	}
+	if !(deviation <= maxDeviation) {
 		err = fmt.Errorf("the GPU %s disagrees with the CPU on this model (its error is %.0f%% of the logits' spread)", gpu.Adapter, 100*deviation)
 	}
 	return gpu, cpu, err

@@ -24,6 +24,8 @@ type Trial struct {
 	Memory uint64
 	// Outputs has the answers to the generated pictures, one after another.
 	Outputs []float32
+	// Classes has the same without any logit for unknown, which is so large that it would hide their errors.
+	Classes []float32
 	// Whole says that the delegate took every operation.
 	Whole bool
 	// Adapter names the GPU.
@@ -77,6 +79,9 @@ func (t *Trial) measure(runner *Runner, duration time.Duration) error {
 		latencies = append(latencies, time.Since(start))
 		if i < trialPictures {
 			t.Outputs = append(t.Outputs, slices.Concat(outputs...)...)
+			if runner.Model.Card.HasUnknown {
+				t.Classes = append(t.Classes, outputs[0][:len(outputs[0])-1]...)
+			}
 		}
 	}
 	t.CPU = (processorTime() - cpu) / time.Duration(len(latencies))

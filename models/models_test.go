@@ -97,7 +97,8 @@ func TestAnyGraphSurvivesARoundTrip(t *testing.T) {
 
 func TestACutOffFileIsRefused(t *testing.T) {
 	data := encode(t, small())
-	for length := range data {
+	// The archive at the end only repeats the labels, for other programs.
+	for length := range len(data) - len(small().Card.labelsArchive(0)) - dataAlignment {
 		_, err := Decode(data[:length])
 		require.Error(t, err, "%d of %d bytes", length, len(data))
 	}

@@ -81,7 +81,7 @@ func (k *checkup) checkZones(ctx context.Context, withGPU bool) {
 	zones, err := k.stateDir().ReadZones(k.CameraNames())
 	var names []string
 	for _, zone := range zones {
-		names = append(names, zone.ZoneID.String())
+		names = append(names, zone.String())
 	}
 	if k.report("zones", strings.Join(names, ", "), err); err != nil {
 		zones = []store.Zone{{}} // The default model can still be tried.
@@ -159,7 +159,7 @@ func (k *checkup) tryCamera(ctx context.Context, camera config.Camera) error {
 func (k *checkup) roundTrip(ctx context.Context, topics publish.Topics) error {
 	// Without its page, a daemon cannot be told from another broker.
 	if !k.Broker.IsSet() && k.running.Broker.Address != k.BrokerInUse().String() {
-		servers := newServers(ctx, k.setup.quiet())
+		servers := newServers(ctx, k.quiet())
 		defer servers.stop()
 		if err := servers.startBroker(); err != nil && (k.HTTPListen != "" || !errors.Is(err, syscall.EADDRINUSE)) {
 			return err

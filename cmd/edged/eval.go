@@ -61,23 +61,24 @@ func (c evalCommand) print(result api.Evaluation) error {
 	if c.JSON {
 		return json.NewEncoder(os.Stdout).Encode(result)
 	}
-	report := fmt.Sprintf("photos     %d\n", result.Count)
+	var report strings.Builder
+	fmt.Fprintf(&report, "photos     %d\n", result.Count)
 	if result.Top1 != nil {
-		report += fmt.Sprintf("top-1      %.1f%%\ntop-5      %.1f%%\n", 100**result.Top1, 100**result.Top5)
+		fmt.Fprintf(&report, "top-1      %.1f%%\ntop-5      %.1f%%\n", 100**result.Top1, 100**result.Top5)
 	}
 	if result.Agreement != nil {
-		report += fmt.Sprintf("agreement  %.1f%%\n", 100**result.Agreement)
+		fmt.Fprintf(&report, "agreement  %.1f%%\n", 100**result.Agreement)
 	}
 	if result.Worst != nil {
-		report += "\nworst classes\n"
+		report.WriteString("\nworst classes\n")
 	}
 	for _, class := range result.Worst {
 		var others []string
 		for _, other := range class.TakenFor {
 			others = append(others, fmt.Sprintf("%s (%d)", other.Label, other.Count))
 		}
-		report += fmt.Sprintf("%4.0f%% of %-4d %s, taken for %s\n", 100*class.Top1, class.Count, class.Label, strings.Join(others, "; "))
+		fmt.Fprintf(&report, "%4.0f%% of %-4d %s, taken for %s\n", 100*class.Top1, class.Count, class.Label, strings.Join(others, "; "))
 	}
-	_, err := fmt.Print(report)
+	_, err := fmt.Print(&report)
 	return err
 }

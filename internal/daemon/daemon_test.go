@@ -36,10 +36,7 @@ const busy, calm = 0, 1
 func newStepped(t *testing.T) *stepped {
 	t.Helper()
 	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
-	zones := "zones:\n"
-	for _, name := range []string{"a", "b", "c"} {
-		zones += fmt.Sprintf("- {name: %s, camera: busy, box: [0, 0, 1, 1]}\n", name)
-	}
+	const zones = "zones: [&a {name: a, camera: busy, box: [0, 0, 1, 1]}, {<<: *a, name: b}, {<<: *a, name: c}]"
 	testkit.WriteIn(t, dir, "zones.yaml", []byte(zones))
 	s, events := &stepped{t: t}, outbox.Open(dir+"/outbox", 1<<20, log)
 	s.Daemon = New(Parts{

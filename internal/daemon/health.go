@@ -3,6 +3,7 @@ package daemon
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"edged/infer"
@@ -100,15 +101,16 @@ func (d *Daemon) announceHealth(now time.Time) {
 		return
 	}
 	h := d.health()
-	gist := fmt.Sprint(h.Problems, h.Models, h.ClockSynced, h.Broker.Connected, h.Broker.Connections, h.Outbox.Backlog > 1)
+	var gist strings.Builder
+	fmt.Fprint(&gist, h.Problems, h.Models, h.ClockSynced, h.Broker.Connected, h.Broker.Connections, h.Outbox.Backlog > 1)
 	for _, c := range h.Cameras {
-		gist += c.Status
+		gist.WriteString(c.Status)
 		for _, z := range c.Zones {
-			gist += fmt.Sprint(z.Topic, z.Model, z.Label == api.Unavailable)
+			fmt.Fprint(&gist, z.Topic, z.Model, z.Label == api.Unavailable)
 		}
 	}
-	if gist != d.announced.gist || now.Sub(d.announced.at) >= healthRefresh {
-		d.announced = announcedHealth{now, gist}
+	if gist.String() != d.announced.gist || now.Sub(d.announced.at) >= healthRefresh {
+		d.announced = announcedHealth{now, gist.String()}
 		d.Publisher.SetHealth(h)
 	}
 }

@@ -120,17 +120,15 @@ func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open 
 		path, hints = settings.Model, settings.Hints()
 	}
 	labels, err := open(path, hints)
-	if err == nil && labels != nil {
-		err = zone.CheckLabels(labels)
-	} else if zone.Model == "" && errors.Is(err, infer.ErrBadModel) {
-		return fmt.Errorf("EDGED_MODEL: %w", err)
-	} else if zone.Model == "" {
-		return err
-	}
-	if err != nil {
+	switch {
+	case err == nil && labels != nil:
+		return state.Blame(zone, zone.CheckLabels(labels))
+	case zone.Model != "":
 		return state.Blame(zone, err)
+	case errors.Is(err, infer.ErrBadModel):
+		return fmt.Errorf("EDGED_MODEL: %w", err)
 	}
-	return nil
+	return err
 }
 
 func (d *Daemon) start(ctx context.Context, path string, hints infer.Hints, from source) (*model, error) {

@@ -62,7 +62,7 @@ func TestEditsKeepEveryComment(t *testing.T) {
 			name := rapid.SampledFrom([]string{"a", "no", "007", "null"}).Draw(t, "name")
 			text := rapid.SampledFrom([]string{"", "true", "x: [#", "Tür"}).Draw(t, "text")
 			change := api.ZoneChange{Name: &name, Title: &text, Box: &api.Box{0.25, 0, 0.5, 1}}
-			changed := func(z Zone) bool { return z.ZoneID.Zone == name && z.Title == text && z.Area.Left == 0.25 }
+			changed := func(z Zone) bool { return z.Zone == name && z.Title == text && z.Area.Left == 0.25 }
 			switch rapid.IntRange(0, 3).Draw(t, "edit") {
 			case 0:
 				err, want = draft.Add(id.Camera, change), changed

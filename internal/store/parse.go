@@ -40,7 +40,7 @@ func parseYAML(content string) (*yaml.Node, error) {
 	for err == nil {
 		var another yaml.Node
 		if err = decoder.Decode(&another); err == nil && !isNull(another.Content[0]) {
-			return nil, at(&another, errors.New("a second document begins here: remove the --- and list all zones under one zones:"))
+			return nil, at(&another, errors.New("a second document begins here: remove the ---, and put all zones in one list"))
 		}
 	}
 	if errors.Is(err, io.EOF) {

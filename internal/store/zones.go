@@ -45,8 +45,11 @@ type Zone struct {
 	Line int
 }
 
-// Blame names the place that gave a zone its model, or another of its values.
+// Blame names the place that gave a zone its model, or another of its values. It passes nil on.
 func (d Dir) Blame(zone Zone, err error) error {
+	if err == nil {
+		return nil
+	}
 	return api.Mark(api.ErrInvalid, fmt.Errorf("%s, line %d: zone %s: %w", d.ZonesFile(), zone.Line, zone.Zone, err))
 }
 

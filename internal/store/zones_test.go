@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -76,9 +77,9 @@ func TestZonesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestBadZonesNameTheLineAndTheCause(t *testing.T) {
-	many := "zones:\n"
+	many := bytes.NewBufferString("zones:\n")
 	for i := range MaxZones + 1 {
-		many += fmt.Sprintf("- {name: z%d, camera: main, box: [0, 0, 1, 1]}\n", i)
+		fmt.Fprintf(many, "- {name: z%d, camera: main, box: [0, 0, 1, 1]}\n", i)
 	}
 	for _, c := range []struct{ old, new, want string }{
 		{"name: gate", "name: Front gate/+", "line 2: .* is not a name"},
@@ -104,7 +105,7 @@ func TestBadZonesNameTheLineAndTheCause(t *testing.T) {
 		{"garage_door\n", "garage_door\n---\n" + format1, "line 11: a second document"},
 		{"zones:\n", "", "line 1: expected zones:"},
 		{"zones:", "version: 2\nzones:", "upgrade edged"},
-		{format1, many, "line 258: this zone is over the limit of 256"},
+		{format1, many.String(), "line 258: this zone is over the limit of 256"},
 		{format1, strings.Repeat("#", maxZonesBytes+1), "over the limit"},
 	} {
 		_, err := read(t, strings.Replace(format1, c.old, c.new, 1))

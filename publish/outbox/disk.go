@@ -131,7 +131,7 @@ func (d *disk) extend(events []api.Event) (int, error) {
 		d.gapless = events[0].Seq
 	}
 	tail.last, tail.size = events[count-1].Seq, tail.size+int64(len(data))
-	d.segments, d.last, d.room = append(kept, tail), tail.last, room-int64(len(data))
+	d.segments, d.last, d.room = slices.Concat(kept, []segment{tail}), tail.last, room-int64(len(data))
 	for _, event := range events[:count] {
 		d.latest[event.ZoneID] = event
 	}

@@ -84,14 +84,14 @@ func (l *loader) loadHead() error {
 	}
 	var h head
 	lines, _, _ := parseLines(data)
-	if len(lines) == 0 || json.Unmarshal(lines[0].json, &h) != nil {
+	if l.headIntact = len(lines) > 0 && json.Unmarshal(lines[0].json, &h) == nil; !l.headIntact {
 		l.setAside(path, data)
 		return nil
 	}
 	if h.Version > formatVersion {
 		return fmt.Errorf("its format is version %d, and this edged reads up to %d: upgrade edged", h.Version, formatVersion)
 	}
-	l.headIntact, l.epoch, l.last, l.gapless, l.progress = true, h.Epoch, lines[0].seq, h.GaplessFrom, progress{lines[0].sent, h.Dropped}
+	l.epoch, l.last, l.gapless, l.progress = h.Epoch, lines[0].seq, h.GaplessFrom, progress{lines[0].sent, h.Dropped}
 	return nil
 }
 

@@ -14,7 +14,7 @@ export function describeTeaching({ report, failure }) {
   if (!report) return [];
   const accuracy = report.confusion
     ? `${percent(report.accuracy)} right on examples that it had not seen.`
-    : `Its accuracy is not known: ${report.unmeasured}.`;
+    : `Watch it for a while, as its accuracy could not be measured: ${report.unmeasured}.`;
   return h('div.outcome', {},
     h('p', {}, h('strong', {}, 'The new model is live. '), accuracy),
     report.confusion && confusionTable(report),

@@ -4,6 +4,7 @@ import { call, path, zonePath } from './api.js';
 import { $, action, ask, field, fill, h, isDoubt, percent, toast } from './dom.js';
 import { describeTeaching } from './report.js';
 
+// As in docs/teaching.md.
 const [fewestExamples, advisedExamples] = [3, 10];
 
 // The zone that is shown and its lesson. Each zone's last teaching is kept while the page is open.
@@ -57,7 +58,7 @@ function showClass(element, of, { name, examples }, suspects) {
   $('.add', element).onclick = action(() => addExample(of, name));
   fill($('.strip', element), [examples, suspects], () => examples.toReversed().map((example) => {
     const suspect = suspects.find((s) => s.path === `${name}/${example}`);
-    const title = suspect ? `Looks like “${suspect.likelier}”` : 'Review this example';
+    const title = suspect ? `Looks like “${suspect.likelier}”${suspect.left_out ? ', and was left out' : ''}` : 'Review this example';
     return h(suspect ? 'button.thumb.suspect' : 'button.thumb', { title, ariaLabel: title, onclick: () => reviewExample(of, name, example) },
       h('img', { loading: 'lazy', alt: '', src: zonePath(of, 'classes', name, 'examples', example) }));
   }));
