@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	if location := os.Getenv(daemonVariable); location != "" {
 		playDaemon(location)
 	}
-	_ = flag.Set("test.parallel", "10") // The parallel tests mostly wait. The command line still wins.
+	_ = flag.Set("test.parallel", "8") // The parallel tests mostly wait. The command line still wins.
 	goleak.VerifyTestMain(m)
 }
 

@@ -52,19 +52,17 @@ func throttleTime() time.Duration {
 	return 10 * time.Second
 }
 
-// throttle lets the newest worker run for so long, and then stops it for so long, until ctx ends.
+// throttle lets the workers run for so long, and then stops them for so long, until ctx ends.
 func throttle(ctx context.Context, pids func() []int, cycle func() (running, stopped time.Duration)) {
 	for ctx.Err() == nil {
 		running, stopped := cycle()
 		time.Sleep(running)
-		if all := pids(); len(all) > 0 && isRunning(all[len(all)-1]) {
-			_ = syscall.Kill(all[len(all)-1], syscall.SIGSTOP) // It may just have ended.
-			select {
-			case <-time.After(stopped):
-			case <-ctx.Done():
-			}
-			_ = syscall.Kill(all[len(all)-1], syscall.SIGCONT)
+		signal(pids(), syscall.SIGSTOP)
+		select {
+		case <-time.After(stopped):
+		case <-ctx.Done():
 		}
+		signal(pids(), syscall.SIGCONT)
 	}
 }
 
@@ -137,9 +135,9 @@ func TestAPauseWhileOpeningHidesNoBacklog(t *testing.T) {
 	var once sync.Once
 	l.set(inVideo(func([]byte) {
 		once.Do(func() {
-			pid := pids()[0]
-			assert.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
-			time.AfterFunc(3*time.Second, func() { _ = syscall.Kill(pid, syscall.SIGCONT) }) // A rival may have won.
+			stopped := pids()
+			signal(stopped, syscall.SIGSTOP)
+			time.AfterFunc(3*time.Second, func() { signal(stopped, syscall.SIGCONT) })
 		})
 	}))
 	reply := watchWith(t, program, source(t, l.url), always()).next()
@@ -155,11 +153,11 @@ func TestALookAtAStreamPassesOverItsBacklog(t *testing.T) {
 			program, pids := traced(t, worker(t))
 			w := watchWith(t, program, source(t, location), wire.Plan{Interval: wire.OnlyWhenAsked, Boxes: []wire.Box{whole}})
 			assert.Empty(t, w.next().Crops)
-			assert.NoError(t, syscall.Kill(pids()[0], syscall.SIGSTOP))
+			signal(pids(), syscall.SIGSTOP)
 			time.Sleep(1500 * time.Millisecond)
 			asked := time.Now()
 			w.ask(1)
-			assert.NoError(t, syscall.Kill(pids()[0], syscall.SIGCONT))
+			signal(pids(), syscall.SIGCONT)
 			reply := w.until(hasCrop)
 			assert.Equal(t, 1, reply.Look)
 			// The encoder's own delay cannot be known, and grows on a busy machine.

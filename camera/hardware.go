@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// When the hardware decoder goes silent, its timeout and FFmpeg's together are about that of a frame.
+	// When the hardware decoder goes silent, its timeout and FFmpeg's together stay under the 10 s in which an outage must show.
 	hardwareTimeout = 3 * time.Second
-	fallbackTimeout = 4 * time.Second
+	fallbackTimeout = 5 * time.Second
 	// hardwareRest is how long the decoder is left alone after it has failed in use.
 	hardwareRest = 10 * time.Minute
 

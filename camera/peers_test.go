@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -206,6 +207,15 @@ func traced(t *testing.T, program Worker, env ...string) (w Worker, pids func() 
 			all = append(all, pid)
 		}
 		return all
+	}
+}
+
+// signal reaches those of the workers that still run.
+func signal(pids []int, s syscall.Signal) {
+	for _, pid := range pids {
+		if isRunning(pid) {
+			_ = syscall.Kill(pid, s) // It may just have ended.
+		}
 	}
 }
 
