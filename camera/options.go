@@ -24,15 +24,11 @@ type Options struct {
 
 // With returns the source with the options, or names the one that this kind of source cannot obey.
 func (s Source) With(o Options) (Source, error) {
-	local, login := s.kind == device || s.kind == csi, o.Username+o.Password != ""
+	local, login := s.kind == device || s.kind == csi, s.kind == network && o.Username+o.Password != ""
 	refuse := func(option, kinds string) (Source, error) {
 		return Source{}, fmt.Errorf("%s is only for %s, and %s is %s: remove it", s.optionName(option), kinds, s.settingName(), s)
 	}
 	switch {
-	case o.Password != "" && s.kind != network:
-		return refuse("PASSWORD", "RTSP and HTTP cameras")
-	case login && s.kind != network:
-		return refuse("USERNAME", "RTSP and HTTP cameras")
 	case o.Resolution != Resolution{} && !local:
 		return refuse("RESOLUTION", "USB and CSI cameras")
 	case o.Controls != Controls{} && !local:

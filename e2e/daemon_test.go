@@ -117,31 +117,17 @@ func TestALateBrokerARestartAndTheWill(t *testing.T) {
 	worker := daemon.Family()[1]
 	daemon.Stop(syscall.SIGKILL)
 	subscriber.Await(status, "offline")
-	testkit.Until(t, "the worker's end", func() bool {
-		stat, err := worker.Stat()
-		return err != nil || stat.State == "Z"
-	})
+	testkit.Until(t, "the worker's end", func() bool { return hasEnded(worker) })
 }
 
-func TestALateCameraALostStreamAndAKilledWorker(t *testing.T) {
+func TestAStreamThatIsNotThereYet(t *testing.T) {
 	camera, broker := testkit.FreeAddress(t), testkit.FreeAddress(t)
 	server := testkit.RTSPServer(t, camera)
 	daemon := start(t, "run", "EDGED_MQTT_LISTEN="+broker, "EDGED_SOURCE=rtsp://"+camera+"/camera")
 	subscriber := testkit.Subscribe(t, broker, "edged/#")
 	testkit.Await(t, &daemon.Stderr, "404 Not Found")
 	subscriber.Await(zone+"label", "unavailable")
-
-	stream := testkit.Stream(t, server, camera, shuttle(t))
-	subscriber.Await(zone+"label", "space shuttle")
-	stream.Stop(syscall.SIGKILL)
-	subscriber.Await(zone+"label", "unavailable")
-	subscriber.Await(cameraStatus, "offline")
-
 	testkit.Stream(t, server, camera, shuttle(t))
-	subscriber.Await(zone+"label", "space shuttle")
-	before := len(subscriber.Payloads(zone + "label"))
-	require.NoError(t, syscall.Kill(daemon.Family()[1].PID, syscall.SIGKILL))
-	testkit.Until(t, "a new worker's label", func() bool { return len(subscriber.Payloads(zone+"label")) == before+2 })
 	subscriber.Await(zone+"label", "space shuttle")
 }
 

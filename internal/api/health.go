@@ -24,6 +24,8 @@ type CameraHealth struct {
 	Status string `json:"status"`
 	// OnlyWhenAsked is set for a rate of 0.
 	OnlyWhenAsked bool `json:"only_when_asked,omitempty"`
+	// HardwareDecoder is set while a Jetson's is in use.
+	HardwareDecoder bool `json:"hardware_decoder,omitempty"`
 	// Failures counts the attempts that ended, and DroppedFrames the frames that were due and gave way to newer ones.
 	Failures      uint64       `json:"failures"`
 	DroppedFrames uint64       `json:"dropped_frames"`

@@ -61,8 +61,8 @@ func (s *Settings) readCameras(values map[string]string) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(mentioned)) {
 		c, source := Camera{Name: strings.ToLower(name), FPS: s.FPS}, cameraPrefix+name+"_SOURCE"
-		if c.Name == api.MainCamera && usesPlain {
-			c.Source, source = s.Source, plainSource
+		if c.Source = c.Source.Named(source); c.Name == api.MainCamera && usesPlain {
+			c.Source = s.Source
 		} else if values[source] == "" {
 			return fmt.Errorf("%s is set for a camera that has no source: check its name, or set %s", mentioned[name], source)
 		}
@@ -71,7 +71,7 @@ func (s *Settings) readCameras(values map[string]string) error {
 		}
 		var err error
 		options := camera.Options{Username: c.Username, Password: c.Password, Rotate: c.Rotate, Resolution: c.Resolution, Controls: c.Controls}
-		if c.Source, err = c.Source.Named(source).With(options); err != nil {
+		if c.Source, err = c.Source.With(options); err != nil {
 			return fmt.Errorf("camera %s: %w", c.Name, err)
 		}
 		s.Cameras = append(s.Cameras, c)

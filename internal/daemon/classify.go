@@ -30,11 +30,14 @@ func (d *Daemon) classify(ctx context.Context) error {
 func (d *Daemon) takeTurn() (*zone, crop, *model) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.queue) == 0 {
+	// A zone whose crop is stale keeps its place, for the next one.
+	now := time.Now()
+	i := slices.IndexFunc(d.queue, func(z *zone) bool { return !z.crop.isStale(now) })
+	if i < 0 {
 		return nil, crop{}, nil
 	}
-	z, c := d.queue[0], *d.queue[0].crop
-	d.queue, z.crop, d.busySince = slices.Delete(d.queue, 0, 1), nil, time.Now()
+	z, c := d.queue[i], *d.queue[i].crop
+	d.queue, z.crop, d.busySince = slices.Delete(d.queue, i, i+1), nil, now
 	signal(z.view.taken)
 	return z, c, z.model
 }

@@ -83,7 +83,25 @@ func TestZonesTakeFairTurnsWithTheirNewestCrop(t *testing.T) {
 	}
 	assert.Equal(t, strings.Repeat("a b c all ", 3), turns)
 	assert.Positive(t, s.Health().Cameras[0].DroppedFrames)
-	assert.True(t, s.views[busy].plan().Boxes[0].Always, "a crop that waits is renewed even if nothing changes")
+}
+
+func TestACropThatHasGrownOldWaitsForANewOne(t *testing.T) {
+	s := newStepped(t)
+	v := s.views[calm]
+	v.FPS = config.Rate(time.Hour)
+	s.frame(calm, time.Now())
+	s.turn()
+	s.frame(calm, time.Now())
+	v.zones[0].crop.captured, v.zones[0].crop.arrived = time.Now().Add(-3*time.Second), time.Now().Add(-2*time.Second)
+	z, _, _ := s.takeTurn()
+	assert.Nil(t, z)
+	assert.True(t, v.plan().Boxes[0].Always, "even if nothing changes")
+	assert.Equal(t, wire.Heartbeat, v.plan().Interval)
+
+	s.frame(busy, time.Now())
+	s.frame(calm, time.Now())
+	zone, _ := s.turn()
+	assert.Equal(t, "all", zone, "it has kept its place")
 }
 
 func TestALateLabelIsWithdrawnAndAStuckModelStarvesTheWatchdog(t *testing.T) {

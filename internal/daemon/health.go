@@ -48,7 +48,10 @@ func (d *Daemon) health() api.Health {
 }
 
 func (v *view) addHealth(h *api.Health) {
-	c := api.CameraHealth{Name: v.Name, Source: v.Source.String(), Status: v.status(), OnlyWhenAsked: v.onlyWhenAsked(), Failures: v.failures, DroppedFrames: v.dropped}
+	c := api.CameraHealth{
+		Name: v.Name, Source: v.Source.String(), Status: v.status(),
+		OnlyWhenAsked: v.onlyWhenAsked(), HardwareDecoder: v.online && v.hardware, Failures: v.failures, DroppedFrames: v.dropped,
+	}
 	if v.failure != nil {
 		h.Problems = append(h.Problems, fmt.Sprintf("camera %s is offline: %v", v.Name, v.failure))
 	}

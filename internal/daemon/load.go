@@ -52,7 +52,9 @@ func (d *Daemon) Load(ctx context.Context) error {
 	defer d.loading.Unlock()
 	zones, err := d.State.ReadZones(d.Settings.CameraNames())
 	if err == nil {
-		err = d.load(ctx, zones, func() error { return nil })
+		// A model that has left the GPU gets another try.
+		sound := slices.DeleteFunc(slices.Clone(d.models), func(m *model) bool { return m.classifier.GPUFailure() != nil })
+		err = d.load(ctx, zones, sound, func() error { return nil })
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -76,13 +78,11 @@ func (d *Daemon) Edit(ctx context.Context, edit func(*store.Draft) error) error 
 	if err != nil {
 		return err
 	}
-	return d.load(ctx, zones, save)
+	return d.load(ctx, zones, slices.Clone(d.models), save)
 }
 
-// load calls commit between starting the models and swapping them in.
-func (d *Daemon) load(ctx context.Context, zones []store.Zone, commit func() error) (err error) {
-	// A model that has left the GPU gets another try.
-	known := slices.DeleteFunc(slices.Clone(d.models), func(m *model) bool { return m.classifier.GPUFailure() != nil })
+// load starts the models that are not among the known ones, calls commit, and swaps all in.
+func (d *Daemon) load(ctx context.Context, zones []store.Zone, known []*model, commit func() error) (err error) {
 	reused := len(known)
 	ofZones := make([]*model, len(zones))
 	for i := 0; i < len(zones) && err == nil; i++ {

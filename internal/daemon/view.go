@@ -22,6 +22,8 @@ type view struct {
 
 	zones          []*zone
 	online, paused bool
+	// hardware says that a Jetson's decoder is in use.
+	hardware bool
 	// interrupt ends the watching, for a pause.
 	interrupt func()
 	failure   error
@@ -107,6 +109,9 @@ func (v *view) see(ctx context.Context, reply wire.Reply) {
 		v.online, v.failure = true, nil
 		v.d.Publisher.CameraStatus(v.Name, v.status())
 	}
+	if v.hardware = reply.Hardware; reply.Notice != "" {
+		v.d.Log.Warn(reply.Notice, "camera", v.Name)
+	}
 	v.dropped, v.served = v.dropped+uint64(reply.Dropped), max(v.served, reply.Look)
 	if v.servePeeks(reply); v.onlyWhenAsked() && reply.Look == 0 {
 		return // The frame was for the page, which asks for no label.
@@ -116,7 +121,7 @@ func (v *view) see(ctx context.Context, reply wire.Reply) {
 		// A crop for a box that is gone was made under an older plan.
 		if i := slices.IndexFunc(v.zones, func(z *zone) bool { return z.box == c.Box }); i >= 0 {
 			replaced = replaced || v.zones[i].crop != nil
-			v.zones[i].offer(crop{Crop: c, captured: reply.Captured, look: reply.Look})
+			v.zones[i].offer(crop{Crop: c, captured: reply.Captured, arrived: time.Now(), look: reply.Look})
 		}
 	}
 	if replaced {
@@ -154,6 +159,9 @@ func (v *view) plan() *wire.Plan {
 	now := time.Now()
 	for _, z := range v.zones {
 		next.Boxes = append(next.Boxes, z.wantedBox(now))
+		if z.isKeptWaiting(now) {
+			next.Interval = min(next.Interval, wire.Heartbeat)
+		}
 	}
 	v.planPeeks(next)
 	if last := v.lastPlan; next.Look != last.Look || next.Interval != last.Interval || next.PreviewWidth != last.PreviewWidth || !slices.Equal(next.Boxes, last.Boxes) {

@@ -19,14 +19,21 @@ const (
 	// lateAfter is how long a classification may be due before the label is withdrawn.
 	lateAfter    = time.Minute
 	snapshotSide = 640
+	// maxAge keeps what is classified under 3 s old, although a capture time is only an estimate.
+	maxAge = 2400 * time.Millisecond
 )
 
 // crop is a zone's picture, on its way to the classifier.
 type crop struct {
 	wire.Crop
-	captured time.Time
+	captured, arrived time.Time
 	// look is the last look that it can answer.
 	look int
+}
+
+// isStale reports a crop that has grown old in the queue. One that arrived old, as a huge photo does, will never come fresher.
+func (c *crop) isStale(now time.Time) bool {
+	return c.look == 0 && now.Sub(c.captured) > maxAge && c.arrived.Sub(c.captured) <= maxAge
 }
 
 // zone is the running state of one zone.
@@ -88,11 +95,15 @@ func (z *zone) renewBox() {
 	d.queue = slices.DeleteFunc(d.queue, func(queued *zone) bool { return queued == z })
 }
 
+func (z *zone) isKeptWaiting(now time.Time) bool {
+	return z.crop != nil && now.Sub(z.crop.arrived) > wire.Heartbeat/2
+}
+
 func (z *zone) wantedBox(now time.Time) wire.Box {
 	s := z.view.d.Settings
 	box := wire.BoxFor(z.model.Graph, z.Area)
 	// A crop that still waits is renewed, so that what is classified is never old. One in hand will settle what is due.
-	box.ID, box.Always = z.box, !bool(s.SkipUnchanged) || z.crop != nil || z.due.IsZero() && z.watch.NeedsLook(now)
+	box.ID, box.Always = z.box, !bool(s.SkipUnchanged) || z.isKeptWaiting(now) || z.due.IsZero() && z.watch.NeedsLook(now)
 	if s.Snapshots {
 		box.SnapshotSide = snapshotSide
 	}
