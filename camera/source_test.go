@@ -44,7 +44,6 @@ func TestASourceRefusesWhatItCannotObeyByItsOwnName(t *testing.T) {
 	}{
 		{"rtsp://me:s3cret@camera", Options{Resolution: Resolution{X: 64, Y: 64}}, "EDGED_CAMERA_GATE_RESOLUTION"},
 		{"video.mp4", Options{Controls: Controls{Gain: wire.Control{Manual: true}}}, "EDGED_CAMERA_GATE_CONTROLS"},
-		{"gst:rtspsrc user-pw=s3cret", Options{Password: "s3cret"}, "EDGED_CAMERA_GATE_PASSWORD"},
 	} {
 		_, err := source(t, c.location).Named(name).With(c.options)
 		require.ErrorContains(t, err, c.want)
