@@ -20,7 +20,7 @@ const zonesAPI = "/api/cameras/main/zones"
 
 func TestSwappingAModelInAndBack(t *testing.T) {
 	t.Parallel()
-	d := newDevice(t)
+	d := newDevice(t, "EDGED_HOLD=1h", "EDGED_FPS=0.001") // A new model's first label waits for neither.
 	subscriber := d.withBroker()
 	d.run()
 	subscriber.Await(zone+"label", "red")
@@ -86,7 +86,8 @@ func TestTheAPIRefusesClearlyAndKeepsNamesOutOfPaths(t *testing.T) {
 		{"PATCH", "/left", `{"label":"x"}`, 400, "label"},
 		{"PATCH", "/left", `{"name":"../right"}`, 400, "not a name"},
 		{"PUT", "/left/model?name=../../x", "junk", 400, "not a .tflite model"},
-		{"PATCH", "/left", `{"name":"gate","title":"a: #b\" }"}`, 200, ""},
+		{"PATCH", "/left", `{"active":"open"}`, 400, "labels are"},
+		{"PATCH", "/left", `{"name":"gate","active":"red","title":"a: #b\" }"}`, 200, ""},
 	} {
 		status, answer := d.request(c.method, zonesAPI+c.path, c.body)
 		assert.Equal(t, c.status, status, c.path)
@@ -105,4 +106,13 @@ func TestTheAPIRefusesClearlyAndKeepsNamesOutOfPaths(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, size, picture.Bounds().Size().String())
 	}
+}
+
+func TestTheFirstZoneLeavesTheWholePicturesExamplesInReach(t *testing.T) {
+	t.Parallel()
+	d := newDevice(t).run()
+	d.request("POST", zonesAPI+"/all/classes", `{"name":"open"}`)
+	d.request("POST", zonesAPI, `{"name":"gate","box":[0,0,0.5,0.5]}`)
+	assert.Len(t, d.health().Cameras[0].Zones, 2)
+	assert.Contains(t, d.get(zonesAPI+"/all"), `"open"`)
 }

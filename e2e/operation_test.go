@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -88,7 +89,11 @@ func TestTheHTTPGuards(t *testing.T) {
 	}
 	assert.Equal(t, http.StatusUnauthorized, statusOf("/metrics", "Authorization", as("other:"+password)))
 	for range 20 {
-		statusOf("/metrics", "Authorization", as("edged:guess"))
+		statusOf("/metrics", "Authorization", as("edged:the old password"))
+	}
+	assert.Equal(t, http.StatusOK, statusOf("/metrics"))
+	for guess := range 20 {
+		statusOf("/metrics", "Authorization", as(fmt.Sprint("edged:", guess)))
 	}
 	assert.Equal(t, http.StatusTooManyRequests, statusOf("/metrics"))
 }

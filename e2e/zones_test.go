@@ -47,7 +47,7 @@ func TestCamerasZonesAndAReloadWithNoGap(t *testing.T) {
 	}
 	for _, bad := range [][3]string{
 		{"own.tflite", "cut off", "line 3: zone right: cannot use the model"},
-		{"zones.yaml", strings.Replace(halves, "name: left,", "name: left, active: read,", 1), `did you mean "red"`},
+		{"zones.yaml", strings.Replace(halves, "name: left,", "name: left, active: read,", 1), `labels are ["red" "green" "blue"]`},
 		{"zones.yaml", "zones:\n- name: x\n  box: [2]", "line 3"},
 	} {
 		d.write(bad[0], bad[1])
@@ -149,6 +149,14 @@ func TestEachLookGetsOneFreshAnswer(t *testing.T) {
 		assert.Len(t, slices.Compact(slices.Sorted(slices.Values(subscriber.Payloads(zone+"answer")))), 6+burst+1)
 		assert.Len(t, subscriber.Payloads(zone+"answer"), 6+burst+1)
 	}
+	d.publish(command, "resume")
+	d.publish(command, "look")
+	assert.Contains(t, awaitPayloads(t, subscriber, left+"answer", 6+burst+2)[6+burst+1], `"label":"green"`, "a look waits for the camera to open")
+
+	subscriber.Await(right+"label", "green")
+	d.write("zones.yaml", strings.Replace(halves, "[0.5, 0, 0.5, 1]", "[0.6, 0, 0.4, 1]", 1))
+	d.reload()
+	subscriber.Await(right+"label", "unavailable")
 }
 
 func TestAPauseOutlastsARestartAndARetainedCommandIsIgnored(t *testing.T) {

@@ -100,6 +100,8 @@ type Event struct {
 type Command struct {
 	Command string          `json:"command"`
 	ID      json.RawMessage `json:"id,omitempty"`
+	// RequestID is ID, under the name that answers have for it.
+	RequestID json.RawMessage `json:"request_id,omitempty"`
 }
 
 // Answer is one zone's reply to a look: a result, or an error.

@@ -34,9 +34,10 @@ type CameraHealth struct {
 
 // ZoneHealth tells of one zone.
 type ZoneHealth struct {
-	Name  string `json:"name"`
-	Title string `json:"title,omitempty"`
-	Box   Box    `json:"box"`
+	Name   string `json:"name"`
+	Title  string `json:"title,omitempty"`
+	Active string `json:"active,omitempty"`
+	Box    Box    `json:"box"`
 	State
 	// Seen is the last result's label and confidence, while the camera is online.
 	Seen  *Seen  `json:"seen,omitempty"`

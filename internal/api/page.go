@@ -9,7 +9,9 @@ type Box [4]float64
 type ZoneChange struct {
 	Name  *string `json:"name,omitempty"`
 	Title *string `json:"title,omitempty"`
-	Box   *Box    `json:"box,omitempty"`
+	// Active, if empty, removes the binary sensor.
+	Active *string `json:"active,omitempty"`
+	Box    *Box    `json:"box,omitempty"`
 }
 
 // Named is the body of a request that gives something a name.

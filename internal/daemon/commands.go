@@ -40,6 +40,9 @@ func parseCommand(payload []byte) (c api.Command, err error) {
 	} else if err := json.Unmarshal(payload, &c); err != nil {
 		return c, fmt.Errorf("the command is not valid JSON: %w", err)
 	}
+	if c.ID == nil {
+		c.ID = c.RequestID
+	}
 	if c.ID == nil || string(c.ID) == "null" {
 		c.ID = json.RawMessage(strconv.Quote(strings.ToLower(rand.Text())))
 	}
@@ -92,10 +95,12 @@ func (v *view) togglePause() {
 	v.d.Memory.Update(func(r *store.Remembered) { r.Paused = paused })
 }
 
+// look waits for a camera that is being opened, but not for one that has failed.
 func (v *view) look(id json.RawMessage) {
+	possible := !v.paused && v.failure == nil && !v.d.stopped
 	for _, z := range v.zones {
 		switch {
-		case !v.online:
+		case !possible:
 			v.d.Publisher.Answer(z.ZoneID, api.Answer{RequestID: id, Error: "the camera is " + v.status()})
 		case len(z.looks) == maxLooks:
 			v.d.Publisher.Answer(z.ZoneID, api.Answer{RequestID: id, Error: fmt.Sprintf("%d looks are waiting already", maxLooks)})
@@ -103,7 +108,7 @@ func (v *view) look(id json.RawMessage) {
 			z.looks = append(z.looks, look{v.asked + 1, id, time.Now()})
 		}
 	}
-	if v.online {
+	if possible {
 		v.askForFrame()
 	}
 }

@@ -139,7 +139,8 @@ func TestAResultThatComesAfterItsCameraFailedIsVoid(t *testing.T) {
 
 func TestCommandsAsPeopleSendThem(t *testing.T) {
 	for payload, want := range map[string]string{
-		"look": `^look "\w+"$`, " PAUSE\n": "^pause ", `"resume"`: "^resume ",
+		`{"command":"look","request_id":7}`: "^look 7$",
+		"look":                              `^look "\w+"$`, " PAUSE\n": "^pause ", `"resume"`: "^resume ",
 		`{"command":"look","id":"a\"b"}`: `^look "a\\"b"$`, `{"id": 12345678901234567890, "command": "look"}`: "^look 12345678901234567890$",
 	} {
 		c, err := parseCommand([]byte(payload))

@@ -77,7 +77,7 @@ func (d *Daemon) Zone(id api.ZoneID) (api.ZoneHealth, error) {
 
 func (z *zone) health() api.ZoneHealth {
 	h := api.ZoneHealth{
-		Name: z.ZoneID.Zone, Title: z.Title, Box: api.Box{z.Area.Left, z.Area.Top, z.Area.Width, z.Area.Height}, State: z.published,
+		Name: z.ZoneID.Zone, Title: z.Title, Active: z.Active, Box: api.Box{z.Area.Left, z.Area.Top, z.Area.Width, z.Area.Height}, State: z.published,
 		Model: z.model.Name, Topic: z.view.d.Publisher.Topics.Label(z.Camera, z.ZoneID.Zone),
 		Classifications: z.classifications, Events: z.events, LatencyMS: z.result.LatencyMS,
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edged/camera/wire"
 	"edged/infer"
 	"edged/internal/config"
 	"edged/internal/store"
@@ -165,8 +166,9 @@ func (d *Daemon) swap(zones []store.Zone, models []*model) {
 			d.Gallery.EmptyTray(z.ZoneID)
 			z.refuseLooks(len(z.looks), "the zone was removed")
 		}
-		if slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {
-			v.askForFrame() // The frame that they were waiting for may have been cut to other boxes.
+		// A new zone need not wait for a slow camera's turn, and a frame for a look may have been cut to the old boxes.
+		if v.online && time.Duration(v.FPS) > wire.Heartbeat || slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {
+			v.askForFrame()
 		}
 		signal(v.urgent)
 		announced = append(announced, camera)

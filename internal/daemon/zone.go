@@ -80,6 +80,12 @@ func (z *zone) configure(spec store.Zone, m *model) {
 	if z.view.onlyWhenAsked() {
 		rules.Hold, rules.HoldUnknown = 0, 0 // A look is the only frame there will be.
 	}
+	// What another model or box has seen says nothing of this one's first label.
+	if z.model != nil && (m.source != z.model.source || spec.Area != z.Area) {
+		if z.watch.StartAfresh(); z.view.onlyWhenAsked() {
+			z.withdraw(time.Now())
+		}
+	}
 	if m != z.model || spec.Area != z.Area || rules != z.watch.Rules {
 		z.renewBox()
 		z.view.d.Gallery.EmptyTray(spec.ZoneID)

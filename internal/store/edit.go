@@ -87,10 +87,10 @@ func set(mapping *yaml.Node, key string, value *yaml.Node) {
 	value.LineComment = comment
 }
 
-// setText removes the key for an empty text, unless it has comments.
+// setText removes the key for an empty text, unless it has comments or could be inherited.
 func setText(mapping *yaml.Node, key, value string) {
 	i := keyIndex(mapping, key)
-	if value != "" || i >= 0 && commentsOf(mapping.Content[i:i+2]...) != "" {
+	if value != "" || keyIndex(mapping, "<<") >= 0 || i >= 0 && commentsOf(mapping.Content[i:i+2]...) != "" {
 		set(mapping, key, textNode(value))
 	} else if i >= 0 {
 		mapping.Content = slices.Delete(mapping.Content, i, i+2)
@@ -143,7 +143,35 @@ func (d *Draft) node(id api.ZoneID) (*yaml.Node, error) {
 	if zone.Line == 0 {
 		return d.add(id, api.Box{0, 0, 1, 1}), nil
 	}
-	return resolved(d.list.Content[d.index(id)]), nil
+	node := d.list.Content[d.index(id)]
+	unshare(d.document, node)
+	return node, nil
+}
+
+// unshare writes out every alias to the zone or a part of it, so that an edit changes no other zone.
+func unshare(node, zone *yaml.Node) {
+	for _, child := range node.Content {
+		unshare(child, zone)
+	}
+	if node.Alias != nil && (node == zone || contains(zone, node.Alias)) {
+		copied := bare(node.Alias)
+		copied.HeadComment, copied.LineComment, copied.FootComment = node.HeadComment, node.LineComment, node.FootComment
+		*node = *copied
+	}
+}
+
+func contains(node, part *yaml.Node) bool {
+	return node == part || slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return contains(child, part) })
+}
+
+// bare returns a copy on one line, without comments or anchors.
+func bare(node *yaml.Node) *yaml.Node {
+	node = resolved(node)
+	copied := &yaml.Node{Kind: node.Kind, Style: node.Style, Value: node.Value}
+	for _, child := range node.Content {
+		copied.Style, copied.Content = yaml.FlowStyle, append(copied.Content, bare(child))
+	}
+	return copied
 }
 
 func (d *Draft) checkNewName(id api.ZoneID) error {
@@ -161,6 +189,11 @@ func (d *Draft) Add(camera string, c api.ZoneChange) error {
 	id := api.ZoneID{Camera: camera, Zone: *c.Name}
 	if err := d.checkNewName(id); err != nil {
 		return err
+	}
+	// The whole picture gives way to a camera's first zone, unless it has examples to lose.
+	whole := api.ZoneID{Camera: camera, Zone: api.WholeZone}
+	if zone, err := d.Zone(whole); err == nil && zone.Line == 0 && id != whole && exists(string(d.dir.Examples(whole))) {
+		d.add(whole, api.Box{0, 0, 1, 1})
 	}
 	apply(d.add(id, *c.Box), c)
 	return nil
@@ -184,6 +217,11 @@ func apply(node *yaml.Node, c api.ZoneChange) {
 	}
 	if c.Title != nil {
 		setText(node, "title", *c.Title)
+	}
+	if c.Active != nil {
+		if setText(node, "active", *c.Active); *c.Active == "" {
+			setText(node, "device_class", "")
+		}
 	}
 	if c.Box != nil {
 		set(node, "box", boxNode(*c.Box))
@@ -209,6 +247,7 @@ func (d *Draft) Remove(id api.ZoneID) error {
 		return api.Mark(api.ErrConflict, errors.New("a camera without zones always has this one: draw another in its place"))
 	}
 	i := d.index(id)
+	unshare(d.document, d.list.Content[i])
 	comments := commentsOf(d.list.Content[i])
 	d.list.Content = slices.Delete(d.list.Content, i, i+1)
 	if i < len(d.list.Content) {

@@ -41,6 +41,7 @@ zones: # c3
 # c15
 `,
 	"# c1\r\nzones:\r\n- {name: a, camera: main, box: [0, 0, 1, 1]}  # c2\r\n# c3\r\n- {name: b, camera: main, box: [0, 0, 1, 1]}\r\n",
+	"zones:\n- &d\n  name: a # c1\n  camera: main\n  model: m\n  box: &b [0, 0, 1, 1] # c2\n- {<<: *d, name: b} # c3\n- name: c\n  camera: main\n  box: *b # c4\n",
 	"# c1\nzones: [] # c2\n# c3\n",
 	"zones: # c1\n#  - name: c2\n",
 	"# c1\n---\n# c2\n",
@@ -63,6 +64,7 @@ func TestEditsKeepEveryComment(t *testing.T) {
 			text := rapid.SampledFrom([]string{"", "true", "x: [#", "Tür"}).Draw(t, "text")
 			change := api.ZoneChange{Name: &name, Title: &text, Box: &api.Box{0.25, 0, 0.5, 1}}
 			changed := func(z Zone) bool { return z.Zone == name && z.Title == text && z.Area.Left == 0.25 }
+			others := slices.DeleteFunc(slices.Clone(draft.zones), func(z Zone) bool { return z.ZoneID == id || z.Line == 0 })
 			switch rapid.IntRange(0, 3).Draw(t, "edit") {
 			case 0:
 				err, want = draft.Add(id.Camera, change), changed
@@ -80,6 +82,9 @@ func TestEditsKeepEveryComment(t *testing.T) {
 			zones, save, err := draft.Finish()
 			require.NoError(t, err)
 			require.True(t, slices.ContainsFunc(zones, want))
+			for _, other := range others {
+				require.True(t, slices.ContainsFunc(zones, func(z Zone) bool { z.Line = other.Line; return z == other }), "%s has changed", other.ZoneID)
+			}
 			require.NoError(t, save())
 			saved, _ := os.ReadFile(dir.ZonesFile())
 			require.Equal(t, comments(content), comments(string(saved)), "%s", saved)
@@ -114,7 +119,8 @@ func TestStoredExamplesAndHistoryOpenWhole(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
 		"examples/.format": "1\n", "examples/main/gate/open/1.jpg": "whole", "examples/main/gate/open/.2.jpg4711": "half",
-		"models/history.json":                `{"version":1,"zones":{"main/gate":["","models/stored-aaaaaaaaaa/a.tflite"]}}`,
+		"models/stored-eeeeeeeeee/e.tflite":  "",
+		"models/history.json":                `{"version":1,"latest":{"main/gone":"models/stored-eeeeeeeeee/e.tflite"},"zones":{"main/gate":["","models/stored-aaaaaaaaaa/a.tflite"]}}`,
 		"zones.yaml":                         "# model: models/stored-bbbbbbbbbb/b.tflite",
 		"models/stored-aaaaaaaaaa/a.tflite":  "",
 		"models/stored-bbbbbbbbbb/b.tflite":  "",
@@ -131,7 +137,7 @@ func TestStoredExamplesAndHistoryOpenWhole(t *testing.T) {
 	assert.Len(t, history.Zones["main/gate"], 2)
 
 	Dir(dir).PruneModels()
-	for folder, kept := range map[string]bool{"stored-aaaaaaaaaa": true, "stored-bbbbbbbbbb": true, "stored-cccccccccc": false, "mine": true} {
+	for folder, kept := range map[string]bool{"stored-aaaaaaaaaa": true, "stored-bbbbbbbbbb": true, "stored-cccccccccc": false, "stored-eeeeeeeeee": true, "mine": true} {
 		assert.Equal(t, kept, exists(dir+"/models/"+folder), folder)
 	}
 }

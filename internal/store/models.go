@@ -32,13 +32,15 @@ func (d Dir) NewModel(name string) (model string, err error) {
 type History struct {
 	Version int                 `json:"version"`
 	Zones   map[string][]string `json:"zones"`
+	// Latest has the model that each was last given, which so outlasts the zone's being taken out of the file for a while.
+	Latest map[string]string `json:"latest"`
 }
 
 func (d Dir) historyFile() string { return filepath.Join(string(d), "models", "history.json") }
 
 // ReadHistory returns an empty one if there is none.
 func (d Dir) ReadHistory() (History, error) {
-	h := History{Version: historyVersion, Zones: map[string][]string{}}
+	h := History{Version: historyVersion, Zones: map[string][]string{}, Latest: map[string]string{}}
 	data, err := os.ReadFile(d.historyFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return h, nil
@@ -46,7 +48,7 @@ func (d Dir) ReadHistory() (History, error) {
 	if err == nil {
 		err = json.Unmarshal(data, &h)
 	}
-	if err != nil || h.Version != historyVersion || h.Zones == nil {
+	if err != nil || h.Version != historyVersion || h.Zones == nil || h.Latest == nil {
 		return h, fmt.Errorf("%s is unreadable, or from a later edged: delete it to forget the earlier models", d.historyFile())
 	}
 	return h, nil

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -31,25 +32,41 @@ func at(node *yaml.Node, err error) error {
 	return fmt.Errorf("line %d: %w", node.Line, err)
 }
 
-var tabbed = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
-
 // parseYAML returns the one document, which has no content if the file has none.
 func parseYAML(content string) (*yaml.Node, error) {
-	decoder, document := yaml.NewDecoder(strings.NewReader(content)), &yaml.Node{}
-	err := decoder.Decode(document)
-	for err == nil {
-		var another yaml.Node
-		if err = decoder.Decode(&another); err == nil && !isNull(another.Content[0]) {
-			return nil, at(&another, errors.New("a second document begins here: remove the ---, and put all zones in one list"))
+	documents, problem := parseDocuments(content)
+	if problem != "" {
+		// The library names the line on which the enclosing block begins. The culprit is the first that brings the problem about.
+		lines := slices.Collect(strings.Lines(content))
+		culprit := sort.Search(len(lines)-1, func(i int) bool {
+			_, found := parseDocuments(strings.Join(lines[:i+1], ""))
+			return found == problem
+		})
+		if strings.HasPrefix(strings.TrimLeft(lines[culprit], " "), "\t") {
+			return nil, fmt.Errorf("line %d: indent with spaces, not tabs", culprit+1)
+		}
+		return nil, fmt.Errorf("line %d: %s: check the indentation, and put text that has a : or # between quotes", culprit+1, problem)
+	}
+	for _, another := range documents[min(1, len(documents)):] {
+		if !isNull(another.Content[0]) {
+			return nil, at(another, errors.New("a second document begins here: remove the ---, and put all zones in one list"))
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return document, nil
+	return append(documents, &yaml.Node{})[0], nil
+}
+
+var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+func parseDocuments(content string) (documents []*yaml.Node, problem string) {
+	for decoder := yaml.NewDecoder(strings.NewReader(content)); ; {
+		document := &yaml.Node{}
+		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
+			return documents, ""
+		} else if err != nil {
+			return nil, errorPrefix.ReplaceAllString(err.Error(), "")
+		}
+		documents = append(documents, document)
 	}
-	if tab := tabbed.FindStringIndex(content); tab != nil {
-		return nil, fmt.Errorf("line %d: indent with spaces, not tabs", 1+strings.Count(content[:tab[0]], "\n"))
-	}
-	return nil, fmt.Errorf("%s: check the indentation, and put text that has a : or # between quotes", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }

@@ -66,7 +66,12 @@ func (z Zone) CheckLabels(labels []string) error {
 	if z.Active == "" || slices.Contains(labels, z.Active) {
 		return nil
 	}
-	return fmt.Errorf("active is %q, which its model has no class for: did you mean %q?", z.Active, text.Nearest(z.Active, labels))
+	const shown = 10
+	some := fmt.Sprintf("%q", labels[:min(len(labels), shown)])
+	if len(labels) > shown {
+		some += " and more"
+	}
+	return fmt.Errorf("active is %q, but the model's labels are %s: change or clear active first, in the file or under Edit on the page", z.Active, some)
 }
 
 // ReadZones returns the zones of each of the cameras.

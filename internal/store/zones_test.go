@@ -96,6 +96,8 @@ func TestBadZonesNameTheLineAndTheCause(t *testing.T) {
 		{"threshold: 0.8", "threshold: 80%", "line 7: .* from 0 to 1"},
 		{"hold: 2s", "hold: 2", "line 8: .* give its unit"},
 		{"    hold", "\thold", "line 8: indent with spaces"},
+		{"    hold", "   hold", "line 8: .* check the indentation"},
+		{"zones:", "```yaml\nzones:", "line 1: "},
 		{"Front gate", "Gate: front", "line 5: .* between quotes"},
 		{"Front gate", `"\e[2J"`, "line 5: .* control character"},
 		{"garage_door", "garage-door", "did you mean garage_door"},

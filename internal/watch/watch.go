@@ -32,6 +32,8 @@ type Zone struct {
 	rival       api.State
 	unconfirmed time.Time
 	classified  time.Time
+	// afresh spares the next label its hold.
+	afresh bool
 }
 
 // New returns an unavailable zone. before is its steady state in an earlier run, as far as that is known.
@@ -52,7 +54,7 @@ func (z *Zone) Observe(ranking api.Ranking, captured time.Time) bool {
 	before := z.State()
 	z.classified = captured
 	seen := api.State{Label: ranking.Label, Confidence: ranking.Confidence, Since: captured}
-	if z.Doubts(ranking) {
+	if z.doubts(ranking) {
 		seen.Label = api.Unknown
 	}
 	if seen.Label != z.steady.Label {
@@ -66,8 +68,8 @@ func (z *Zone) Observe(ranking api.Ranking, captured time.Time) bool {
 	return z.State() != before
 }
 
-// Doubts reports whether a classification counts as unknown.
-func (z *Zone) Doubts(ranking api.Ranking) bool {
+// doubts reports whether a classification counts as unknown.
+func (z *Zone) doubts(ranking api.Ranking) bool {
 	threshold := z.Rules.Threshold
 	if ranking.Label == z.steady.Label {
 		threshold *= keepShare
@@ -88,7 +90,7 @@ func (z *Zone) contradict(seen api.State) {
 	}
 	z.rival = seen
 	switch {
-	case z.steady.Label == "" || captured.Sub(seen.Since) >= hold:
+	case z.steady.Label == "" || z.afresh || captured.Sub(seen.Since) >= hold:
 		z.settle(seen)
 	case z.State().Label != api.Unknown && captured.Sub(z.unconfirmed) >= max(z.Rules.Hold, z.Rules.HoldUnknown):
 		// Rivals that take turns never win, but the steady label is no longer true either.
@@ -97,8 +99,11 @@ func (z *Zone) contradict(seen api.State) {
 }
 
 func (z *Zone) settle(state api.State) {
-	z.steady, z.rival, z.withdrawn = state, api.State{}, time.Time{}
+	z.steady, z.rival, z.withdrawn, z.afresh = state, api.State{}, time.Time{}, false
 }
+
+// StartAfresh has the next label count as a first one. Until then, the present one stays.
+func (z *Zone) StartAfresh() { z.afresh = true }
 
 // Withdraw makes the zone unavailable.
 func (z *Zone) Withdraw(now time.Time) {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"crypto/sha256"
 	"maps"
 	"net"
 	"net/http"
@@ -67,18 +68,18 @@ type login struct {
 	next  http.Handler
 
 	mu       sync.Mutex
-	guessers map[string]*rate.Limiter
+	guessers map[string]*guesser
 }
 
 func newLogin(rules access.Rules, next http.Handler) *login {
-	return &login{rules: rules, next: next, guessers: map[string]*rate.Limiter{}}
+	return &login{rules: rules, next: next, guessers: map[string]*guesser{}}
 }
 
 func (l *login) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	user, password, given := r.BasicAuth()
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	switch admitted := l.rules.Admits(user, password); {
-	case given && !l.mayGuess(address, admitted):
+	case given && !l.mayGuess(address, user+":"+password, admitted):
 		w.Header().Set("Retry-After", "6")
 		refuse(w, http.StatusTooManyRequests, "too many wrong passwords: wait a few seconds")
 	case !admitted:
@@ -90,22 +91,34 @@ func (l *login) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // mayGuess charges for a wrong password. With nothing left it refuses the right one too, or it would tell them apart.
-func (l *login) mayGuess(address string, right bool) bool {
+func (l *login) mayGuess(address, guess string, right bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.guessers) >= maxGuessers {
-		maps.DeleteFunc(l.guessers, func(_ string, allowance *rate.Limiter) bool { return allowance.Tokens() >= guessBurst })
+		maps.DeleteFunc(l.guessers, func(_ string, g *guesser) bool { return g.allowance.Tokens() >= guessBurst })
 	}
 	if l.guessers[address] == nil && len(l.guessers) >= maxGuessers {
 		address = ""
 	}
-	allowance := l.guessers[address]
-	if right {
-		return allowance == nil || allowance.Tokens() >= 1
+	g, sum := l.guessers[address], sha256.Sum256([]byte(guess))
+	switch {
+	case right:
+		return g == nil || g.allowance.Tokens() >= 1
+	case g == nil:
+		g = &guesser{allowance: rate.NewLimiter(rate.Every(guessEvery), guessBurst)}
+		l.guessers[address] = g
+	case g.last == sum:
+		return true // A program that still has the old password learns nothing, and must not lock its neighbours out.
 	}
-	if allowance == nil {
-		allowance = rate.NewLimiter(rate.Every(guessEvery), guessBurst)
-		l.guessers[address] = allowance
+	if !g.allowance.Allow() {
+		return false
 	}
-	return allowance.Allow()
+	g.last = sum
+	return true
+}
+
+type guesser struct {
+	allowance *rate.Limiter
+	// last is the hash of the last guess that was answered as wrong.
+	last [sha256.Size]byte
 }

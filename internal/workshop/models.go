@@ -18,6 +18,8 @@ import (
 	"edged/internal/store"
 )
 
+var errBusy = api.Mark(api.ErrConflict, errors.New("a model is being taught or swapped in: try again when it is done"))
+
 // Teach makes a model from a zone's examples, and swaps it in.
 func (w *Workshop) Teach(ctx context.Context, id api.ZoneID) (report api.Teaching, err error) {
 	examples := string(w.Daemon.State.Examples(id))
@@ -57,12 +59,13 @@ func (w *Workshop) install(ctx context.Context, id api.ZoneID, name string, writ
 		return err
 	}
 	if !w.installing.TryLock() {
-		return api.Mark(api.ErrConflict, errors.New("another model is being taught or swapped in: try again when it is done"))
+		return errBusy
 	}
 	defer func() {
 		w.changing.Lock()
 		defer w.changing.Unlock()
-		w.finishInstalling()
+		w.Daemon.State.PruneModels(w.Daemon.Settings.Model)
+		w.installing.Unlock()
 	}()
 	model, err := w.Daemon.State.NewModel(name)
 	if err == nil {
@@ -74,11 +77,6 @@ func (w *Workshop) install(ctx context.Context, id api.ZoneID, name string, writ
 	return w.swap(ctx, id, func(earlier []string, present string) ([]string, string, error) {
 		return append(earlier, present), model, nil
 	})
-}
-
-func (w *Workshop) finishInstalling() {
-	w.Daemon.State.PruneModels(w.Daemon.Settings.Model)
-	w.installing.Unlock()
 }
 
 // Undo goes back to the model that a zone had before.
@@ -108,6 +106,7 @@ func (w *Workshop) swap(ctx context.Context, id api.ZoneID, choose func(earlier 
 		if history.Zones[id.String()], model, err = choose(slices.Clone(history.Zones[id.String()]), zone.Model); err != nil {
 			return err
 		}
+		history.Latest[id.String()] = model
 		return draft.SetModel(id, model)
 	})
 	if err != nil {
@@ -116,11 +115,16 @@ func (w *Workshop) swap(ctx context.Context, id api.ZoneID, choose func(earlier 
 	return w.Daemon.State.WriteHistory(history)
 }
 
-func (w *Workshop) editHistory(edit func(earlier map[string][]string)) error {
+// moveHistory follows a zone to its new names, of which it has one, or none if it is gone.
+func (w *Workshop) moveHistory(id api.ZoneID, to ...api.ZoneID) error {
 	history, err := w.Daemon.State.ReadHistory()
-	if err != nil || len(history.Zones) == 0 {
+	if _, known := history.Latest[id.String()]; err != nil || !known {
 		return err
 	}
-	edit(history.Zones)
+	for _, renamed := range to {
+		history.Zones[renamed.String()], history.Latest[renamed.String()] = history.Zones[id.String()], history.Latest[id.String()]
+	}
+	delete(history.Zones, id.String())
+	delete(history.Latest, id.String())
 	return w.Daemon.State.WriteHistory(history)
 }

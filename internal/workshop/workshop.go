@@ -38,6 +38,12 @@ func (w *Workshop) ChangeZone(ctx context.Context, id api.ZoneID, change api.Zon
 	if change.Name != nil {
 		renamed.Zone = *change.Name
 	}
+	if renamed != id {
+		if !w.installing.TryLock() {
+			return errBusy
+		}
+		defer w.installing.Unlock()
+	}
 	err := w.Daemon.Edit(ctx, func(draft *store.Draft) error {
 		if err := draft.Change(id, change); err != nil {
 			return err
@@ -47,24 +53,22 @@ func (w *Workshop) ChangeZone(ctx context.Context, id api.ZoneID, change api.Zon
 	if err != nil || renamed == id {
 		return err
 	}
-	return errors.Join(state.Examples(id).MoveTo(state.Examples(renamed)), w.editHistory(func(earlier map[string][]string) {
-		earlier[renamed.String()] = earlier[id.String()]
-		delete(earlier, id.String())
-	}))
+	return errors.Join(state.Examples(id).MoveTo(state.Examples(renamed)), w.moveHistory(id, renamed))
 }
 
 // RemoveZone deletes its examples and models too.
 func (w *Workshop) RemoveZone(ctx context.Context, id api.ZoneID) error {
+	if !w.installing.TryLock() {
+		return errBusy
+	}
+	defer w.installing.Unlock()
 	w.changing.Lock()
 	defer w.changing.Unlock()
 	if err := w.Daemon.Edit(ctx, func(draft *store.Draft) error { return draft.Remove(id) }); err != nil {
 		return err
 	}
-	err := errors.Join(w.Daemon.State.Examples(id).RemoveAll(), w.editHistory(func(earlier map[string][]string) { delete(earlier, id.String()) }))
-	if w.installing.TryLock() {
-		w.finishInstalling()
-	}
-	return err
+	defer w.Daemon.State.PruneModels(w.Daemon.Settings.Model)
+	return errors.Join(w.Daemon.State.Examples(id).RemoveAll(), w.moveHistory(id))
 }
 
 // WithExamples calls use with the examples of a zone that exists.

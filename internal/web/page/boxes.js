@@ -23,6 +23,8 @@ function place(element, box) {
 export class Boxes {
   constructor(camera, stage, drawButton) {
     Object.assign(this, { camera, stage, drawButton, layer: $('.boxes', stage) });
+    // A finger must tap a zone before it can move it, or scrolling would.
+    document.addEventListener('click', ({ target }) => stage.contains(target) || this.grasp(null));
     drawButton.onclick = () => this.setDrawing(!this.drawing);
     stage.onpointerdown = (event) => this.drawing && this.draw(event);
     stage.onkeydown = ({ key }) => {
@@ -39,6 +41,10 @@ export class Boxes {
     if (drawing) this.stage.focus();
   }
 
+  grasp(element) {
+    for (const box of this.layer.children) box.classList.toggle('grasped', box === element);
+  }
+
   show(zones, selected) {
     if (this.busy) return;
     fill(this.layer, zones.map((zone) => zone.id), (ids) => ids.map(() =>
@@ -52,9 +58,15 @@ export class Boxes {
       element.style.zIndex = Math.round(1000 * (1 - zone.box[2] * zone.box[3]));
       $('.title', element).textContent = `${zone.title || zone.name}: `;
       $('.label', element).textContent = zone.label;
-      element.onclick = () => (location.hash = zone.id);
-      element.onpointerdown = (event) => zone === selected && !this.drawing && this.reshape(event, element, zone);
-      element.onkeydown = (event) => this.nudge(event, zone);
+      element.onclick = () => {
+        location.hash = zone.id;
+        this.grasp(element);
+      };
+      element.onpointerdown = (event) => {
+        const mayMove = event.pointerType === 'mouse' ? zone === selected : element.matches('.grasped');
+        if (mayMove && !this.drawing) this.reshape(event, element, zone);
+      };
+      element.onkeydown = (event) => (!this.nudged || this.nudged.id === zone.id) && this.nudge(event, zone);
     });
   }
 
@@ -109,7 +121,18 @@ export class Boxes {
     const [[dx, dy] = [], [left, top, width, height]] = [arrows[event.key], zone.box];
     if (dx === undefined) return;
     event.preventDefault();
-    this.save(zone, event.shiftKey ? between([left, top], [left + width + dx, top + height + dy]) : moved(zone.box, dx, dy));
+    const box = event.shiftKey ? between([left, top], [left + width + dx, top + height + dy]) : moved(zone.box, dx, dy);
+    // Presses add up here, and are saved once they pause.
+    this.nudged ??= { ...zone };
+    this.busy = true;
+    place(event.currentTarget, (zone.box = box));
+    clearTimeout(this.timer);
+    this.timer = setTimeout(async () => {
+      const before = this.nudged;
+      this.nudged = null;
+      await this.save(before, box);
+      this.busy = Boolean(this.nudged);
+    }, 400);
   }
 
   save(zone, box) {

@@ -45,6 +45,7 @@ export class Camera {
     $('.look', this.element).hidden = !camera.only_when_asked;
     $('.notice', this.element).textContent = camera.status === 'online' ? '' : `The camera is ${camera.status}`;
     this.boxes.show(camera.zones, selected);
+    this.element.style.setProperty('--aspect', this.aspect);
     for (const zone of camera.zones) zone.aspect = (this.aspect * zone.box[2]) / zone.box[3];
 
     const list = $('.zones', this.element);

@@ -16,12 +16,12 @@ const count = (n, thing) => `${n} ${thing}${n === 1 ? '' : 's'}`;
 const topicName = (title) => title.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().replace(/[^a-z0-9-]+/g, '_').replace(/^_|_$/g, '').slice(0, 64);
 
 // nameZone asks for a title and a name. A new zone's name follows its title; an old one's must not change by accident.
-export function nameZone(heading, old, save) {
+export function nameZone(heading, old, save, ...more) {
   const title = h('input', { name: 'title', value: old.title, placeholder: 'Front gate', autocomplete: 'off', maxLength: 60 });
   const name = h('input', { name: 'name', value: old.name, placeholder: 'front_gate', required: true, autocomplete: 'off', autocapitalize: 'none' });
   title.oninput = () => old.name || (name.value = topicName(title.value));
   name.oninput = () => (title.oninput = null);
-  return ask(heading, [field('Title', title), field('Name in topics', name)], ['Save', 'primary', async () => {
+  return ask(heading, [field('Title', title), field('Name in topics', name), ...more], ['Save', 'primary', async () => {
     await save({ title: title.value.trim(), name: name.value.trim() });
     location.hash = `${old.camera}/${name.value.trim()}`;
   }]);
@@ -64,16 +64,30 @@ function showClass(element, of, { name, examples }, suspects) {
   }));
 }
 
+// The tray holds still after a tap, or the next picture would slide under a second one.
+let trayStillUntil = 0;
+
+const fromTray = (work) => action(async ({ target }) => {
+  const figure = target.closest('figure');
+  figure.inert = true;
+  trayStillUntil = Date.now() + 1200;
+  await work().catch((error) => {
+    figure.inert = false;
+    throw error;
+  });
+});
+
 function showTray(of) {
+  if (Date.now() < trayStillUntil) return;
   const names = lesson.classes.map((c) => c.name);
   $('#doubts').hidden = !lesson.tray.length || !names.length;
   // In the order of their time, a new picture does not shift the others under a finger.
   const tray = lesson.tray.toSorted((a, b) => new Date(a.time) - new Date(b.time));
   fill($('#tray'), [tray, names, of.aspect], () => tray.map(({ picture, label, confidence }) =>
     h('figure', {}, cropOf(of, picture),
-      h('button.skip', { title: 'Skip', ariaLabel: 'Skip', onclick: action(() => call('DELETE', path('pictures', picture))) }, '×'),
+      h('button.skip', { title: 'Skip', ariaLabel: 'Skip', onclick: fromTray(() => call('DELETE', path('pictures', picture))) }, '×'),
       h('figcaption.hint', {}, isDoubt(label) ? label : `${label}, ${percent(confidence)}`),
-      h('div.row', {}, names.map((name) => h('button', { onclick: action(() => addExample(of, name, picture)) }, name))))));
+      h('div.row', {}, names.map((name) => h('button', { onclick: fromTray(() => addExample(of, name, picture)) }, name))))));
 }
 
 function advice() {
@@ -112,9 +126,11 @@ $('#copy').onclick = () => {
   if (document.execCommand('copy')) toast('The topic is copied.');
 };
 
-$('#rename-zone').onclick = () => {
+$('#edit-zone').onclick = () => {
   const old = zone;
-  nameZone('Rename the zone', old, (names) => call('PATCH', zonePath(old), names));
+  const active = h('input', { value: old.active ?? '', placeholder: 'none', autocomplete: 'off', autocapitalize: 'none' });
+  nameZone('Edit the zone', old, (names) => call('PATCH', zonePath(old), { ...names, active: active.value.trim() }),
+    field('Label that turns a binary sensor on in Home Assistant', active));
 };
 
 $('#delete-zone').onclick = () => {
