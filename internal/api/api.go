@@ -100,6 +100,8 @@ type Event struct {
 type Command struct {
 	Command string          `json:"command"`
 	ID      json.RawMessage `json:"id,omitempty"`
+	// RequestID is ID, under the name that answers have for it.
+	RequestID json.RawMessage `json:"request_id,omitempty"`
 }
 
 // Answer is one zone's reply to a look: a result, or an error.
@@ -127,6 +129,22 @@ type Evaluation struct {
 	Top1      *float64 `json:"top1,omitempty"`
 	Top5      *float64 `json:"top5,omitempty"`
 	Agreement *float64 `json:"agreement,omitempty"`
+	// Worst has the classes with the lowest top-1, of those that had a wrong answer.
+	Worst []ClassScore `json:"worst,omitempty"`
+}
+
+// ClassScore is how one class has fared, and what its photos were most often taken for.
+type ClassScore struct {
+	Label    string      `json:"label"`
+	Count    int         `json:"count"`
+	Top1     float64     `json:"top1"`
+	TakenFor []Confusion `json:"taken_for"`
+}
+
+// Confusion counts a wrong answer.
+type Confusion struct {
+	Label string `json:"label"`
+	Count int    `json:"count"`
 }
 
 // Benchmark is one line of `edged bench --json`.

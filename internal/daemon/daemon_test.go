@@ -36,10 +36,7 @@ const busy, calm = 0, 1
 func newStepped(t *testing.T) *stepped {
 	t.Helper()
 	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
-	zones := "zones:\n"
-	for _, name := range []string{"a", "b", "c"} {
-		zones += fmt.Sprintf("- {name: %s, camera: busy, box: [0, 0, 1, 1]}\n", name)
-	}
+	const zones = "zones: [&a {name: a, camera: busy, box: [0, 0, 1, 1]}, {<<: *a, name: b}, {<<: *a, name: c}]"
 	testkit.WriteIn(t, dir, "zones.yaml", []byte(zones))
 	s, events := &stepped{t: t}, outbox.Open(dir+"/outbox", 1<<20, log)
 	s.Daemon = New(Parts{
@@ -86,7 +83,25 @@ func TestZonesTakeFairTurnsWithTheirNewestCrop(t *testing.T) {
 	}
 	assert.Equal(t, strings.Repeat("a b c all ", 3), turns)
 	assert.Positive(t, s.Health().Cameras[0].DroppedFrames)
-	assert.True(t, s.views[busy].plan().Boxes[0].Always, "a crop that waits is renewed even if nothing changes")
+}
+
+func TestACropThatHasGrownOldWaitsForANewOne(t *testing.T) {
+	s := newStepped(t)
+	v := s.views[calm]
+	v.FPS = config.Rate(time.Hour)
+	s.frame(calm, time.Now())
+	s.turn()
+	s.frame(calm, time.Now())
+	v.zones[0].crop.captured, v.zones[0].crop.arrived = time.Now().Add(-3*time.Second), time.Now().Add(-2*time.Second)
+	z, _, _ := s.takeTurn()
+	assert.Nil(t, z)
+	assert.True(t, v.plan().Boxes[0].Always, "even if nothing changes")
+	assert.Equal(t, wire.Heartbeat, v.plan().Interval)
+
+	s.frame(busy, time.Now())
+	s.frame(calm, time.Now())
+	zone, _ := s.turn()
+	assert.Equal(t, "all", zone, "it has kept its place")
 }
 
 func TestALateLabelIsWithdrawnAndAStuckModelStarvesTheWatchdog(t *testing.T) {
@@ -124,7 +139,8 @@ func TestAResultThatComesAfterItsCameraFailedIsVoid(t *testing.T) {
 
 func TestCommandsAsPeopleSendThem(t *testing.T) {
 	for payload, want := range map[string]string{
-		"look": `^look "\w+"$`, " PAUSE\n": "^pause ", `"resume"`: "^resume ",
+		`{"command":"look","request_id":7}`: "^look 7$",
+		"look":                              `^look "\w+"$`, " PAUSE\n": "^pause ", `"resume"`: "^resume ",
 		`{"command":"look","id":"a\"b"}`: `^look "a\\"b"$`, `{"id": 12345678901234567890, "command": "look"}`: "^look 12345678901234567890$",
 	} {
 		c, err := parseCommand([]byte(payload))

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edged/camera/wire"
 	"edged/infer"
 	"edged/internal/config"
 	"edged/internal/store"
@@ -20,7 +20,13 @@ import (
 type model struct {
 	*infer.Placed
 	classifier *infer.Classifier
-	file       fileVersion
+	source     source
+}
+
+// source is equal for two models only if they are the same.
+type source struct {
+	file, labels fileVersion
+	inputRange   infer.InputRange
 }
 
 // fileVersion changes when a file is replaced or written to.
@@ -47,7 +53,9 @@ func (d *Daemon) Load(ctx context.Context) error {
 	defer d.loading.Unlock()
 	zones, err := d.State.ReadZones(d.Settings.CameraNames())
 	if err == nil {
-		err = d.load(ctx, zones, func() error { return nil })
+		// A model that has left the GPU gets another try.
+		sound := slices.DeleteFunc(slices.Clone(d.models), func(m *model) bool { return m.classifier.GPUFailure() != nil })
+		err = d.load(ctx, zones, sound, func() error { return nil })
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -71,23 +79,21 @@ func (d *Daemon) Edit(ctx context.Context, edit func(*store.Draft) error) error 
 	if err != nil {
 		return err
 	}
-	return d.load(ctx, zones, save)
+	return d.load(ctx, zones, slices.Clone(d.models), save)
 }
 
-// load calls commit between starting the models and swapping them in.
-func (d *Daemon) load(ctx context.Context, zones []store.Zone, commit func() error) (err error) {
-	// A model that has left the GPU gets another try.
-	known := slices.DeleteFunc(slices.Clone(d.models), func(m *model) bool { return m.classifier.GPUFailure() != nil })
+// load starts the models that are not among the known ones, calls commit, and swaps all in.
+func (d *Daemon) load(ctx context.Context, zones []store.Zone, known []*model, commit func() error) (err error) {
 	reused := len(known)
 	ofZones := make([]*model, len(zones))
 	for i := 0; i < len(zones) && err == nil; i++ {
-		err = OpenModel(d.Settings, d.State, zones[i], func(path string) (labels []string, err error) {
-			file := versionOf(path)
-			if at := slices.IndexFunc(known, func(m *model) bool { return m.file == file }); at >= 0 {
+		err = OpenModel(d.Settings, d.State, zones[i], func(path string, hints infer.Hints) (labels []string, err error) {
+			from := source{versionOf(path), versionOf(hints.Labels), hints.Range}
+			if at := slices.IndexFunc(known, func(m *model) bool { return m.source == from }); at >= 0 {
 				ofZones[i] = known[at]
 				return ofZones[i].Card.Labels, nil
 			}
-			if ofZones[i], err = d.start(ctx, path, file); err != nil {
+			if ofZones[i], err = d.start(ctx, path, hints, from); err != nil {
 				return nil, err
 			}
 			known = append(known, ofZones[i])
@@ -109,23 +115,25 @@ func (d *Daemon) load(ctx context.Context, zones []store.Zone, commit func() err
 
 // OpenModel calls open with a zone's model file, and checks the zone against its labels, if it returns any.
 // An error names the setting or line to mend.
-func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open func(path string) (labels []string, err error)) error {
-	labels, err := open(cmp.Or(state.ModelPath(zone), settings.Model))
-	if err == nil && labels != nil {
-		err = zone.CheckLabels(labels)
-	} else if zone.Model == "" && errors.Is(err, infer.ErrBadModel) {
-		return fmt.Errorf("EDGED_MODEL: %w", err)
-	} else if zone.Model == "" {
-		return err
+func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open func(path string, hints infer.Hints) (labels []string, err error)) error {
+	path, hints := state.ModelPath(zone), infer.Hints{}
+	if path == "" {
+		path, hints = settings.Model, settings.Hints()
 	}
-	if err != nil {
+	labels, err := open(path, hints)
+	switch {
+	case err == nil && labels != nil:
+		return state.Blame(zone, zone.CheckLabels(labels))
+	case zone.Model != "":
 		return state.Blame(zone, err)
+	case errors.Is(err, infer.ErrBadModel):
+		return fmt.Errorf("EDGED_MODEL: %w", err)
 	}
-	return nil
+	return err
 }
 
-func (d *Daemon) start(ctx context.Context, path string, file fileVersion) (*model, error) {
-	placed, err := d.Engine.Place(ctx, path)
+func (d *Daemon) start(ctx context.Context, path string, hints infer.Hints, from source) (*model, error) {
+	placed, err := d.Engine.PlaceWith(ctx, path, hints)
 	if err != nil {
 		return nil, err
 	}
@@ -134,8 +142,8 @@ func (d *Daemon) start(ctx context.Context, path string, file fileVersion) (*mod
 		placed.Close()
 		return nil, err
 	}
-	d.Log.Info("model loaded", "model", placed.Name, "accelerator", placed.Accelerator(), "why", placed.Reason)
-	return &model{placed, classifier, file}, nil
+	placed.Log(d.Log)
+	return &model{placed, classifier, from}, nil
 }
 
 // swap takes over the models, of which there is one for each zone.
@@ -158,8 +166,9 @@ func (d *Daemon) swap(zones []store.Zone, models []*model) {
 			d.Gallery.EmptyTray(z.ZoneID)
 			z.refuseLooks(len(z.looks), "the zone was removed")
 		}
-		if slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {
-			v.askForFrame() // The frame that they were waiting for may have been cut to other boxes.
+		// A new zone need not wait for a slow camera's turn, and a frame for a look may have been cut to the old boxes.
+		if v.online && time.Duration(v.FPS) > wire.Heartbeat || slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {
+			v.askForFrame()
 		}
 		signal(v.urgent)
 		announced = append(announced, camera)
