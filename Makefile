@@ -12,7 +12,7 @@ LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--expor
 WORKER_FLAGS := -ldflags '-w -extldflags "$(LINKER)"'
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build model demo test lint bench install uninstall clean test-tools soak endurance check-home-assistant
+.PHONY: build model raced demo test lint bench install uninstall clean test-tools soak endurance check-home-assistant
 
 build: $(RUNTIME)
 	@scripts/apt-install g++ lld pkg-config libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-plugins-base libvulkan1
@@ -43,18 +43,21 @@ build/python/installed:
 	python3 -m venv --clear $(@D) && $(@D)/bin/pip install --quiet ai-edge-litert==2.4.1 && touch $@
 
 # Tests run the daemon and the worker from build/race, which have the race detector.
-test: model test-tools
+raced: model
 	go build -race -o build/race/bin/ ./cmd/edged
 	go build -race $(WORKER_FLAGS) -o build/race/bin/ ./cmd/edged-camera
 	@ln -sfn ../../lib build/race/lib && ln -sfn ../../share build/race/share
-	RAPID_SEED=1 go test -race -count=1 -p 1 -timeout 20m ./...
+
+test: raced test-tools
+	RAPID_SEED=1 go test -race -count=1 -p 1 -parallel 4 -timeout 20m ./...
 
 # The full forms of what `make test` runs briefly. SOAK_MINUTES changes the soak's 30, and SEED the faults.
 soak: model test-tools
 	LONG=1 go test -v -count=1 -timeout 0 -run '^TestSoak$$' ./e2e/endurance
 
-endurance: model test-tools
+endurance: raced test-tools
 	LONG=1 go test -v -count=1 -timeout 30m -parallel 1 -skip '^TestSoak$$' ./e2e/endurance
+	LONG=1 go test -v -count=1 -timeout 30m -p 1 -run 'Outage|AStopEnds|Bananas|Visitors|PausedWorker|OverloadedDecoder|StaysFlat' ./e2e ./camera
 
 check-home-assistant: model
 	scripts/check-home-assistant build/homeassistant

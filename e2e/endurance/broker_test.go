@@ -25,7 +25,7 @@ type broker struct {
 
 func startBroker(t *testing.T) *broker {
 	t.Helper()
-	b := &broker{t: t, address: steadyAddress(t)}
+	b := &broker{t: t, address: testkit.FreeAddress(t)}
 	b.settings = testkit.Write(t, "mosquitto.conf", fmt.Appendf(nil, "user root\nlistener %s 127.0.0.1\nallow_anonymous true\n"+
 		"persistence true\npersistence_location %s/\nmax_queued_messages 0\n", testkit.Port(b.address), t.TempDir()))
 	b.start()

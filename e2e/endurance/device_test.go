@@ -45,7 +45,7 @@ func newDevice(t *testing.T, name string, b *broker, env ...string) *device {
 	state, err := os.MkdirTemp(testkit.Path(t, "build"), "endurance-") //nolint:usetesting // See above.
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(state) })
-	d := &device{t: t, programs: usualPrograms(t), state: state, page: steadyAddress(t)}
+	d := &device{t: t, programs: usualPrograms(t), state: state, page: testkit.FreeAddress(t)}
 	d.env = append([]string{"EDGED_DEVICE=" + name, "EDGED_BROKER=" + b.address, "EDGED_STATE_DIR=" + state, "EDGED_HTTP_LISTEN=" + d.page}, env...)
 	return d
 }

@@ -50,8 +50,8 @@ func (b *board) zones() (zones []string) {
 // repaint gives each square another colour.
 func (b *board) repaint(chance *rand.Rand) {
 	for i := range b.squares {
-		b.squares[i] = (b.squares[i] + 1 + chance.IntN(2)) % len(colours)
-		name, colour := squareName(i), colours[b.squares[i]]
+		b.squares[i] = (b.squares[i] + 1 + chance.IntN(2)) % len(colourNames)
+		name, colour := squareName(i), colourNames[b.squares[i]]
 		b.painted[name], b.showing[name] = append(b.painted[name], colour), colour
 	}
 	paint(b.t, b.path, b.squares...)
@@ -84,7 +84,7 @@ func TestNoEventIsLostToBrokerRestartsOrKills(t *testing.T) {
 	chance, broker, board := seeded(t), startBroker(t), newBoard(t)
 	restarts, kills := someRounds(chance, faults, rounds), someRounds(chance, faults, rounds)
 	recorder := broker.record("line")
-	daemon := newDevice(t, "line", broker, "EDGED_SOURCE="+board.path, "EDGED_MODEL="+colourModel(t, colours...), "EDGED_FPS=max", "EDGED_HOLD=0s")
+	daemon := newDevice(t, "line", broker, "EDGED_SOURCE="+board.path, "EDGED_MODEL="+colourModel(t), "EDGED_FPS=max", "EDGED_HOLD=0s")
 	daemon.setZones(board.zones()...)
 
 	began, brokerBack, killsInOutages := time.Now(), 0, 0

@@ -28,7 +28,7 @@ func soakClip(t *testing.T) string {
 func startSite(t *testing.T) *site {
 	t.Helper()
 	s := &site{t: t, chance: seeded(t), broker: startBroker(t), streams: startStreams(t), clip: soakClip(t), senders: map[string]*testkit.Process{}}
-	lamp := []string{"model: " + colourModel(t, colours...), "hold: 0s"}
+	lamp := []string{"model: " + colourModel(t), "hold: 0s"}
 	env := []string{"EDGED_SNAPSHOTS=true", "EDGED_FPS=" + form("2", "5")}
 	for _, camera := range append([]string{steadyCamera}, faultyCameras...) {
 		env = append(env, "EDGED_CAMERA_"+strings.ToUpper(camera)+"_SOURCE="+s.streams.url(camera))

@@ -35,7 +35,7 @@ type streams struct {
 
 func startStreams(t *testing.T) streams {
 	t.Helper()
-	address := steadyAddress(t)
+	address := testkit.FreeAddress(t)
 	return streams{t, address, testkit.RTSPServer(t, address)}
 }
 
