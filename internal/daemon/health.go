@@ -3,6 +3,7 @@ package daemon
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"edged/infer"
@@ -47,7 +48,10 @@ func (d *Daemon) health() api.Health {
 }
 
 func (v *view) addHealth(h *api.Health) {
-	c := api.CameraHealth{Name: v.Name, Source: v.Source.String(), Status: v.status(), OnlyWhenAsked: v.onlyWhenAsked(), Failures: v.failures, DroppedFrames: v.dropped}
+	c := api.CameraHealth{
+		Name: v.Name, Source: v.Source.String(), Status: v.status(),
+		OnlyWhenAsked: v.onlyWhenAsked(), HardwareDecoder: v.online && v.hardware, Failures: v.failures, DroppedFrames: v.dropped,
+	}
 	if v.failure != nil {
 		h.Problems = append(h.Problems, fmt.Sprintf("camera %s is offline: %v", v.Name, v.failure))
 	}
@@ -73,7 +77,7 @@ func (d *Daemon) Zone(id api.ZoneID) (api.ZoneHealth, error) {
 
 func (z *zone) health() api.ZoneHealth {
 	h := api.ZoneHealth{
-		Name: z.ZoneID.Zone, Title: z.Title, Box: api.Box{z.Area.Left, z.Area.Top, z.Area.Width, z.Area.Height}, State: z.published,
+		Name: z.ZoneID.Zone, Title: z.Title, Active: z.Active, Box: api.Box{z.Area.Left, z.Area.Top, z.Area.Width, z.Area.Height}, State: z.published,
 		Model: z.model.Name, Topic: z.view.d.Publisher.Topics.Label(z.Camera, z.ZoneID.Zone),
 		Classifications: z.classifications, Events: z.events, LatencyMS: z.result.LatencyMS,
 	}
@@ -100,15 +104,16 @@ func (d *Daemon) announceHealth(now time.Time) {
 		return
 	}
 	h := d.health()
-	gist := fmt.Sprint(h.Problems, h.Models, h.ClockSynced, h.Broker.Connected, h.Broker.Connections, h.Outbox.Backlog > 1)
+	var gist strings.Builder
+	fmt.Fprint(&gist, h.Problems, h.Models, h.ClockSynced, h.Broker.Connected, h.Broker.Connections, h.Outbox.Backlog > 1)
 	for _, c := range h.Cameras {
-		gist += c.Status
+		gist.WriteString(c.Status)
 		for _, z := range c.Zones {
-			gist += fmt.Sprint(z.Topic, z.Model, z.Label == api.Unavailable)
+			fmt.Fprint(&gist, z.Topic, z.Model, z.Label == api.Unavailable)
 		}
 	}
-	if gist != d.announced.gist || now.Sub(d.announced.at) >= healthRefresh {
-		d.announced = announcedHealth{now, gist}
+	if gist.String() != d.announced.gist || now.Sub(d.announced.at) >= healthRefresh {
+		d.announced = announcedHealth{now, gist.String()}
 		d.Publisher.SetHealth(h)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"edged/camera/wire"
 	"edged/infer"
 	"edged/internal/config"
 	"edged/internal/store"
@@ -52,7 +53,9 @@ func (d *Daemon) Load(ctx context.Context) error {
 	defer d.loading.Unlock()
 	zones, err := d.State.ReadZones(d.Settings.CameraNames())
 	if err == nil {
-		err = d.load(ctx, zones, func() error { return nil })
+		// A model that has left the GPU gets another try.
+		sound := slices.DeleteFunc(slices.Clone(d.models), func(m *model) bool { return m.classifier.GPUFailure() != nil })
+		err = d.load(ctx, zones, sound, func() error { return nil })
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -76,13 +79,11 @@ func (d *Daemon) Edit(ctx context.Context, edit func(*store.Draft) error) error 
 	if err != nil {
 		return err
 	}
-	return d.load(ctx, zones, save)
+	return d.load(ctx, zones, slices.Clone(d.models), save)
 }
 
-// load calls commit between starting the models and swapping them in.
-func (d *Daemon) load(ctx context.Context, zones []store.Zone, commit func() error) (err error) {
-	// A model that has left the GPU gets another try.
-	known := slices.DeleteFunc(slices.Clone(d.models), func(m *model) bool { return m.classifier.GPUFailure() != nil })
+// load starts the models that are not among the known ones, calls commit, and swaps all in.
+func (d *Daemon) load(ctx context.Context, zones []store.Zone, known []*model, commit func() error) (err error) {
 	reused := len(known)
 	ofZones := make([]*model, len(zones))
 	for i := 0; i < len(zones) && err == nil; i++ {
@@ -120,17 +121,15 @@ func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open 
 		path, hints = settings.Model, settings.Hints()
 	}
 	labels, err := open(path, hints)
-	if err == nil && labels != nil {
-		err = zone.CheckLabels(labels)
-	} else if zone.Model == "" && errors.Is(err, infer.ErrBadModel) {
-		return fmt.Errorf("EDGED_MODEL: %w", err)
-	} else if zone.Model == "" {
-		return err
-	}
-	if err != nil {
+	switch {
+	case err == nil && labels != nil:
+		return state.Blame(zone, zone.CheckLabels(labels))
+	case zone.Model != "":
 		return state.Blame(zone, err)
+	case errors.Is(err, infer.ErrBadModel):
+		return fmt.Errorf("EDGED_MODEL: %w", err)
 	}
-	return nil
+	return err
 }
 
 func (d *Daemon) start(ctx context.Context, path string, hints infer.Hints, from source) (*model, error) {
@@ -167,8 +166,9 @@ func (d *Daemon) swap(zones []store.Zone, models []*model) {
 			d.Gallery.EmptyTray(z.ZoneID)
 			z.refuseLooks(len(z.looks), "the zone was removed")
 		}
-		if slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {
-			v.askForFrame() // The frame that they were waiting for may have been cut to other boxes.
+		// A new zone need not wait for a slow camera's turn, and a frame for a look may have been cut to the old boxes.
+		if v.online && time.Duration(v.FPS) > wire.Heartbeat || slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {
+			v.askForFrame()
 		}
 		signal(v.urgent)
 		announced = append(announced, camera)

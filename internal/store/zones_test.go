@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -76,9 +77,9 @@ func TestZonesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestBadZonesNameTheLineAndTheCause(t *testing.T) {
-	many := "zones:\n"
+	many := bytes.NewBufferString("zones:\n")
 	for i := range MaxZones + 1 {
-		many += fmt.Sprintf("- {name: z%d, camera: main, box: [0, 0, 1, 1]}\n", i)
+		fmt.Fprintf(many, "- {name: z%d, camera: main, box: [0, 0, 1, 1]}\n", i)
 	}
 	for _, c := range []struct{ old, new, want string }{
 		{"name: gate", "name: Front gate/+", "line 2: .* is not a name"},
@@ -95,6 +96,8 @@ func TestBadZonesNameTheLineAndTheCause(t *testing.T) {
 		{"threshold: 0.8", "threshold: 80%", "line 7: .* from 0 to 1"},
 		{"hold: 2s", "hold: 2", "line 8: .* give its unit"},
 		{"    hold", "\thold", "line 8: indent with spaces"},
+		{"    hold", "   hold", "line 8: .* check the indentation"},
+		{"zones:", "```yaml\nzones:", "line 1: "},
 		{"Front gate", "Gate: front", "line 5: .* between quotes"},
 		{"Front gate", `"\e[2J"`, "line 5: .* control character"},
 		{"garage_door", "garage-door", "did you mean garage_door"},
@@ -104,7 +107,7 @@ func TestBadZonesNameTheLineAndTheCause(t *testing.T) {
 		{"garage_door\n", "garage_door\n---\n" + format1, "line 11: a second document"},
 		{"zones:\n", "", "line 1: expected zones:"},
 		{"zones:", "version: 2\nzones:", "upgrade edged"},
-		{format1, many, "line 258: this zone is over the limit of 256"},
+		{format1, many.String(), "line 258: this zone is over the limit of 256"},
 		{format1, strings.Repeat("#", maxZonesBytes+1), "over the limit"},
 	} {
 		_, err := read(t, strings.Replace(format1, c.old, c.new, 1))
