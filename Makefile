@@ -12,7 +12,7 @@ LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--expor
 WORKER_FLAGS := -ldflags '-w -extldflags "$(LINKER)"'
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build model raced demo test lint bench install uninstall clean test-tools soak endurance check-home-assistant
+.PHONY: build model raced demo test test-models lint bench install uninstall clean test-tools soak endurance check-home-assistant
 
 build: $(RUNTIME)
 	@scripts/apt-install g++ lld pkg-config libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-plugins-base libvulkan1
@@ -25,7 +25,7 @@ $(RUNTIME): scripts/fetch-runtime
 model: $(MODEL)
 	@mkdir -p share/edged && ln -sf ../../$(MODEL) share/edged/
 
-$(MODEL): $(filter-out %_test.go,$(wildcard models/*.go quantize/*.go)) infer/pictures.go | build
+$(MODEL): $(filter-out %_test.go,$(wildcard models/*.go quantize/*.go quantize/network/*.go quantize/weights/*.go)) infer/pictures.go | build
 	bin/edged quantize $(WEIGHTS) -o $@
 
 # make would expand a $ in SOURCE, which may be part of a password.
@@ -61,6 +61,13 @@ endurance: raced test-tools
 
 check-home-assistant: model
 	scripts/check-home-assistant build/homeassistant
+
+test-models: model test-tools build/networks/cases.json
+	go test -count=1 -timeout 2h -v ./quantize -run TestNetworks -networks $(CURDIR)/build/networks
+	go test -count=1 -timeout 2h -v -tags large ./e2e -run TestLarge
+
+build/networks/cases.json: quantize/testdata/large.py quantize/testdata/networks.py
+	scripts/reference-networks $(@D)
 
 lint: build test-tools
 	go vet ./...

@@ -112,6 +112,8 @@ func TestAFailedQuantizeLeavesTheOldFileAndNoOther(t *testing.T) {
 	assertFails(t, quantize(nil, weights, "--labels", testkit.Write(t, "labels.txt", []byte("a\nb\n"))), 1, "1000 classes, and --labels has 2")
 	assertFails(t, quantize(nil, "absent.safetensors"), 1, "or a hub name")
 	assertFails(t, quantize([]string{"XDG_CACHE_HOME=" + t.TempDir(), "HF_ENDPOINT=http://" + testkit.FreeAddress(t)}, weights), 1, "HF_ENDPOINT")
+	assertFails(t, quantize(nil, weights, "--size", "big"), 2, "224 or 320x240")
+	assertFails(t, quantize(nil, weights, "--mean", "124,116,104"), 2, "divide those for 0 to 255")
 	interrupted := quantize(nil, weights)
 	testkit.Await(t, &interrupted.Stderr, "ImageNet")
 	interrupted.Stop(syscall.SIGINT)

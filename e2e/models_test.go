@@ -51,20 +51,6 @@ func agreement(t *testing.T, a, b []api.Classified) float64 {
 	return float64(same) / float64(len(a))
 }
 
-func TestInt8AgreesWithFloat(t *testing.T) {
-	photos := testkit.Shared(t, "data/imagenet-val")
-	float, calibrated := filepath.Join(t.TempDir(), "float.tflite"), filepath.Join(t.TempDir(), "calibrated.tflite")
-	testkit.Run(t, nil, edged(t), "quantize", weights, "-o", float, "--precision", "fp32")
-	testkit.Run(t, nil, edged(t), "quantize", weights, "-o", calibrated, "--calibrate", testkit.Shared(t, "data/calibration"))
-	for model, least := range map[string]float64{calibrated: 0.965, testkit.Built(t).Model(): 0.955} {
-		result := jsonLines[api.Evaluation](t, onCPU, "eval", "--model", model, "--against", float, photos)[0]
-		t.Logf("%s: agreement %.4f, top-1 %.4f", filepath.Base(model), *result.Agreement, *result.Top1)
-		assert.Equal(t, 1300, result.Count)
-		assert.GreaterOrEqual(t, *result.Agreement, least)
-		assert.Greater(t, *result.Top1, 0.79)
-	}
-}
-
 func TestAllEXIFOrientationsGiveOneAnswer(t *testing.T) {
 	lines := classify(t, onCPU, testkit.Shared(t, "data/exif"))
 	require.Len(t, lines, 8)

@@ -41,8 +41,6 @@ func equalize(g *models.Graph, extents map[*models.Tensor]extent, trust float64)
 func channelFactors(g *models.Graph, extents map[*models.Tensor]extent, trust float64) map[*models.Tensor][]float32 {
 	// Tied channels take a mean of their needs that is close to the largest.
 	const power = 8
-	// Generated pictures tell which of the first layers' channels are strong, but nothing from this depth on.
-	const blindDepth = 2.0 / 3
 	ids, tied := tieChannels(g)
 	sums, counts := make([]float64, len(tied)), make([]float64, len(tied))
 	for _, group := range scaleGroups(g) {
@@ -51,7 +49,8 @@ func channelFactors(g *models.Graph, extents map[*models.Tensor]extent, trust fl
 		for _, t := range group.sources {
 			needs, channels = append(needs, extents[t].needs()...), append(channels, ids[t]...)
 		}
-		strength, typical := 1-(1-trust)*min(1, group.depth/blindDepth), rootMeanSquare(needs)
+		// Generated pictures tell which of the first layers' channels are strong, but nothing of the last ones'.
+		strength, typical := 1-(1-trust)*group.depth, rootMeanSquare(needs)
 		for i, need := range needs {
 			set := tied.find(channels[i])
 			sums[set] += math.Pow(need/typical, strength*power)

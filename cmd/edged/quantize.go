@@ -137,9 +137,9 @@ func (c quantizeCommand) print(g *models.Graph, size int, report quantize.Report
 		pictures = "photos that were not calibrated on"
 	}
 	_, err := fmt.Printf("wrote %s: %s, %.1f MB, %d classes, %dx%d, %s a picture on this CPU\n"+
-		"against float, on %d %s: %d get the same class, and the error is %.1f%% of the logits' spread\n",
+		"against float, on %s: the same class for %d of %d, and an error of %.1f%% of the logits' spread\n",
 		c.Output, c.Precision, float64(size)/1e6, len(g.Card.Labels), g.Width(), g.Height(), report.Latency.Round(10*time.Microsecond),
-		report.Pictures, pictures, report.Agreed, 100*report.Deviation)
+		pictures, report.Agreed, report.Pictures, 100*report.Deviation)
 	return err
 }
 

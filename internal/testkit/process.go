@@ -94,6 +94,12 @@ func (p *Process) CPUTime() time.Duration {
 	return p.command.ProcessState.UserTime() + p.command.ProcessState.SystemTime()
 }
 
+// PeakMemory returns the most bytes that the ended process, or one of its children, has had resident.
+func (p *Process) PeakMemory() int64 {
+	<-p.ended
+	return p.command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
+}
+
 // Signal sends a signal.
 func (p *Process) Signal(signal syscall.Signal) {
 	p.t.Helper()
