@@ -92,7 +92,8 @@ func (e *encoder) op(op *Op) (offset, error) {
 	e.PrependInt32Slot(codeLong, schema.code, 0)
 	if op.Inputs[0].Type == Int8 {
 		e.PrependInt32Slot(codeVersion, schema.int8Version, 1)
-	} else if op.Inputs[0].Type == Float16 {
+	}
+	if op.Inputs[0].Type == Float16 {
 		e.PrependInt32Slot(codeVersion, float16Version, 1)
 	}
 	e.codes = append(e.codes, e.EndObject())

@@ -18,7 +18,7 @@ var floatTypes = map[int]weights.Type{1: weights.Float32, 10: weights.Float16, 1
 
 // constant reads a stored tensor: weights, or a few whole numbers.
 func (r *reader) constant(name string, stored message) (value, error) {
-	shape, of, data := stored.ints(tensorDims), stored.int(tensorType, 0), stored.child(tensorRaw).data
+	shape, of, data := stored.ints(tensorDims), stored.int(tensorType), stored.child(tensorRaw).data
 	if stored.child(tensorExternal).data != nil {
 		var err error
 		if data, err = r.external(stored); err != nil {

@@ -49,7 +49,7 @@ func Open(data []byte) (*Model, error) {
 		if name := input.text(infoName); !stored[name] {
 			m.input, inputs, shape = name, inputs+1, nil
 			for side := range input.child(infoType).child(typeTensor).child(tensorTypeShape).all(shapeDim) {
-				shape = append(shape, max(0, side.int(dimensionValue, 0)))
+				shape = append(shape, max(0, side.int(dimensionValue)))
 			}
 		}
 	}
@@ -131,7 +131,7 @@ func (m *Model) checkOperations() error {
 		return fmt.Errorf("it uses operations that edged does not support: %.200s", strings.Join(slices.Sorted(maps.Keys(lacking)), ", "))
 	}
 	for stored := range m.graph.all(graphInitializer) {
-		if name := stored.text(tensorName); !used[name] && floatTypes[stored.int(tensorType, 0)] != "" {
+		if name := stored.text(tensorName); !used[name] && floatTypes[stored.int(tensorType)] != "" {
 			return fmt.Errorf("tensor %s has no place in the network", name)
 		}
 	}
@@ -219,14 +219,14 @@ func (n *node) optionalWeights(index int) *weights.Tensor {
 
 func (n *node) int(attribute string, absent int) int {
 	if stored, found := n.attributes[attribute]; found {
-		return stored.int(attributeInt, 0)
+		return stored.int(attributeInt)
 	}
 	return absent
 }
 
 func (n *node) float(attribute string, absent float32) float32 {
 	if stored, found := n.attributes[attribute]; found {
-		return stored.float(attributeFloat, 0)
+		return stored.float(attributeFloat)
 	}
 	return absent
 }

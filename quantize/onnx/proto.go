@@ -60,7 +60,8 @@ func (m message) all(field protowire.Number) iter.Seq[message] {
 // child returns the last occurrence of a field, or an empty message.
 func (m message) child(field protowire.Number) message {
 	last := message{err: m.err}
-	for last = range m.all(field) { //nolint:revive // The loop keeps the last.
+	for value := range m.all(field) {
+		last = value
 	}
 	return last
 }
@@ -88,16 +89,16 @@ func (m message) ints(field protowire.Number) (values []int) {
 	return values
 }
 
-func (m message) int(field protowire.Number, absent int) int {
+func (m message) int(field protowire.Number) int {
 	if values := m.ints(field); len(values) > 0 {
 		return values[0]
 	}
-	return absent
+	return 0
 }
 
-func (m message) float(field protowire.Number, absent float32) float32 {
+func (m message) float(field protowire.Number) float32 {
 	if data := m.child(field).data; len(data) == 4 {
 		return math.Float32frombits(binary.LittleEndian.Uint32(data))
 	}
-	return absent
+	return 0
 }

@@ -91,7 +91,7 @@ func (n *node) transpose() value {
 		return nil
 	}
 	result := integers{columns: len(matrix.values) / matrix.columns}
-	for column := 0; column < min(matrix.columns, len(matrix.values)); column++ {
+	for column := range min(matrix.columns, len(matrix.values)) {
 		result.values = append(result.values, pick(matrix.values, 1, column, len(matrix.values), matrix.columns)...)
 	}
 	return result
