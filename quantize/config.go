@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -34,11 +35,21 @@ type config struct {
 	unfit error
 }
 
+// numbers is a JSON list in which null does not pass for zero.
+type numbers []float32
+
+func (n *numbers) UnmarshalJSON(data []byte) error {
+	if bytes.Contains(data[1:], []byte("null")) {
+		return errors.New("a mean or deviation is null")
+	}
+	return json.Unmarshal(data, (*[]float32)(n))
+}
+
 // timmRecipe stands at the top of older configs.
 type timmRecipe struct {
-	InputSize []int     `json:"input_size"`
-	Mean      []float32 `json:"mean"`
-	Std       []float32 `json:"std"`
+	InputSize []int   `json:"input_size"`
+	Mean      numbers `json:"mean"`
+	Std       numbers `json:"std"`
 }
 
 // storedConfig is the config.json of timm, or of transformers.
@@ -144,8 +155,8 @@ func (s storedConfig) names() (names []string, err error) {
 
 // preprocessor is transformers' preprocessor_config.json.
 type preprocessor struct {
-	Mean      []float32       `json:"image_mean"`
-	Std       []float32       `json:"image_std"`
+	Mean      numbers         `json:"image_mean"`
+	Std       numbers         `json:"image_std"`
 	Normalize *bool           `json:"do_normalize"`
 	Rescale   *bool           `json:"do_rescale"`
 	Factor    float32         `json:"rescale_factor"`

@@ -107,6 +107,7 @@ func convert(t *testing.T, g *models.Graph, precision Precision) (*models.Graph,
 // againstGPU returns the GPU delegate's deviation from the CPU. The delegate fails unless it takes every operation.
 func againstGPU(t *testing.T, data []byte) float64 {
 	t.Helper()
+	const timedOut = "LiteRT status 7 "
 	for _, variable := range testkit.Lavapipe(t) {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
@@ -118,7 +119,12 @@ func againstGPU(t *testing.T, data []byte) float64 {
 		runner, err := model.Start(newJob(t, Int8).Library, litert.Options{GPU: gpu, Threads: 2})
 		require.NoError(t, err)
 		for seed := range uint64(2) {
-			outputs, err := runner.Run(infer.GeneratedPicture(model.Width(), model.Height(), 100+seed))
+			picture := infer.GeneratedPicture(model.Width(), model.Height(), 100+seed)
+			outputs, err := runner.Run(picture)
+			// On a busy machine, the software renderer can take longer over a deep network's shaders than LiteRT waits.
+			for try := 0; try < 10 && err != nil && strings.Contains(err.Error(), timedOut); try++ {
+				outputs, err = runner.Run(picture)
+			}
 			require.NoError(t, err)
 			logits[i] = append(logits[i], outputs[0]...)
 		}

@@ -95,6 +95,7 @@ func TestBadCheckpointsAreNamed(t *testing.T) {
 		"input_size must be [3, height, width]": func(c checkpoint) { c.recipe()["input_size"] = []int{3, 9999, 9999} },
 		"three deviations must each be above 0": func(c checkpoint) { c.recipe()["std"] = []int{1, 0, 1} },
 		"divide those for 0 to 255":             func(c checkpoint) { c.recipe()["mean"] = []int{124, 116, 104} },
+		"deviation is null":                     func(c checkpoint) { c.recipe()["mean"].([]any)[0] = nil },
 		"what lies between them": func(c checkpoint) {
 			c.tensors["fc.0.weight"], c.tensors["fc.3.weight"] = c.tensors["fc.weight"], c.tensors["fc.weight"]
 			delete(c.tensors, "fc.weight")

@@ -77,7 +77,9 @@ func (c quantizeCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	job := quantize.Job{Threads: int(s.Threads), Precision: c.Precision, Progress: stageBars()}
+	var bars stageBars
+	defer bars.clear()
+	job := quantize.Job{Threads: int(s.Threads), Precision: c.Precision, Progress: bars.show}
 	if c.Calibrate != "" {
 		if job.Photos, err = dataset.Photos(c.Calibrate); err != nil {
 			return err
@@ -144,13 +146,19 @@ func (c quantizeCommand) print(g *models.Graph, size int, report quantize.Report
 }
 
 // stageBars shows one progress bar after another.
-func stageBars() func(stage string, done, total int) {
-	var bar *progressbar.ProgressBar
-	return func(stage string, done, total int) {
-		if done == 1 {
-			bar = progress(stage, int64(total))
-		}
-		_ = bar.Set(done)
+type stageBars struct{ bar *progressbar.ProgressBar }
+
+func (s *stageBars) show(stage string, done, total int) {
+	if done == 1 {
+		s.bar = progress(stage, int64(total))
+	}
+	_ = s.bar.Set(done)
+}
+
+// clear makes room for an error.
+func (s *stageBars) clear() {
+	if s.bar != nil {
+		s.bar.Close()
 	}
 }
 
