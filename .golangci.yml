@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [device]
+
 linters:
   enable:
     - bodyclose
@@ -73,6 +76,11 @@ linters:
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
           allow: [edged/infer$, edged/internal/access, edged/internal/api, edged/internal/daemon, edged/internal/gallery, edged/internal/store, edged/internal/workshop]
+        flash:
+          files: ['${base-path}/internal/flash/**', '${base-path}/packaging/**', '!$test']
+          list-mode: lax
+          deny: [{pkg: edged/, desc: imports run one way}]
+          allow: [edged/internal/flash/, edged/infer$, edged/internal/config, edged/internal/layout, edged/internal/store, edged/internal/text, edged/systemd]
         cgo-only-in-the-worker:
           files: ['!${base-path}/camera/worker/**', '!${base-path}/cmd/edged-camera/**']
           deny:

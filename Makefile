@@ -12,10 +12,13 @@ LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--expor
 WORKER_FLAGS := -ldflags '-w -extldflags "$(LINKER)"'
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
-.PHONY: build model demo test lint bench install uninstall clean test-tools
+HEADERS := g++ libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev
+NFPM := build/nfpm-v2.48.0/nfpm
+
+.PHONY: deb test-device build model demo test lint bench install uninstall clean test-tools
 
 build: $(RUNTIME)
-	@scripts/apt-install g++ lld pkg-config libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-plugins-base libvulkan1
+	@scripts/apt-install $(HEADERS) lld pkg-config gstreamer1.0-plugins-base libvulkan1
 	CGO_ENABLED=0 go build -ldflags -w -o bin/ ./cmd/edged
 	go build $(WORKER_FLAGS) -o bin/ ./cmd/edged-camera
 
@@ -44,8 +47,26 @@ test: model test-tools
 	@ln -sfn ../../lib build/race/lib && ln -sfn ../../share build/race/share
 	RAPID_SEED=1 go test -race -count=1 -p 1 -timeout 20m ./...
 
+# It bootstraps its guests as root, and boots them in QEMU.
+test-device: model $(NFPM) build/device/amd64/vmlinuz build/device/arm64/vmlinuz build/device/bare/vmlinuz
+	go test -tags device -count=1 -timeout 3h -v ./e2e/device
+
+# Two guests have the largest libraries already, since installing is slow under emulation. The bare one has none.
+build/device/%/vmlinuz: scripts/guest-root
+	@scripts/apt-install mmdebstrap arch-test binfmt-support qemu-user-static qemu-system-arm qemu-system-x86 cpio kmod fdisk dosfstools mtools mosquitto mosquitto-clients
+	scripts/guest-root $(if $(filter bare,$*),amd64 $(@D),$* $(@D) 'lib(opencv-(imgcodecs|dnn)|avformat)[0-9]+(t64)?')
+
+# For this system, or for TARGET: an image, or a root file system.
+deb: model $(NFPM)
+	@scripts/apt-install $(if $(TARGET),clang e2fsprogs fdisk xz-utils)
+	go run ./packaging --nfpm=$(NFPM) --target="$(TARGET)" --version='$(VERSION)' --headers='$(HEADERS)' --linker='$(LINKER)'
+
+# As a program, it stays out of go.mod.
+$(NFPM):
+	GOBIN=$(CURDIR)/$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(@D:build/nfpm-%=%)
+
 lint: build test-tools
-	go vet ./...
+	go vet -tags device ./...
 	CGO_ENABLED=0 GOARCH=arm64 go build -o /dev/null ./cmd/edged
 	go mod tidy -diff
 	golangci-lint run
@@ -65,4 +86,4 @@ uninstall:
 	scripts/install remove '$(PREFIX)' '$(DESTDIR)'
 
 clean:
-	rm -rf bin build lib share $(MODEL)
+	rm -rf bin build dist lib share $(MODEL)

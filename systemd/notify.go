@@ -10,8 +10,14 @@ import (
 	"github.com/coreos/go-systemd/v22/journal"
 )
 
-// StateDir is the unit's StateDirectory.
-const StateDir = "/var/lib/edged"
+const (
+	// StateDir is the unit's StateDirectory.
+	StateDir = "/var/lib/edged"
+	// EnvFile has the service's settings.
+	EnvFile = "/etc/edged/edged.env"
+	// BootEnvFile amends them. It is on a Raspberry Pi's boot partition, which any PC can write.
+	BootEnvFile = "/boot/firmware/edged.env"
+)
 
 // Ready reports that the daemon has started. Outside systemd it does nothing, as does Progress.
 func Ready(status string) error {

@@ -16,18 +16,21 @@ import (
 )
 
 type commands struct {
-	Run      runCommand      `cmd:"" help:"Watch the cameras and publish their labels."`
-	Check    checkCommand    `cmd:"" help:"Try the settings, zones, models, cameras and broker, and name each fault."`
-	Status   statusCommand   `cmd:"" help:"Ask the running daemon how it is doing."`
-	Listen   listenCommand   `cmd:"" help:"Print labels from the broker, for one device or a fleet."`
-	Classify classifyCommand `cmd:"" help:"Classify photos, folders and videos."`
-	Quantize quantizeCommand `cmd:"" help:"Turn full-precision weights into one int8 .tflite model."`
-	Teach    teachCommand    `cmd:"" help:"Make a model of your own classes from a folder of photos for each."`
-	Eval     evalCommand     `cmd:"" help:"Measure a model's accuracy, or its agreement with another."`
-	Bench    benchCommand    `cmd:"" help:"Measure a model's load time, latency and memory on each accelerator."`
-	Model    modelCommands   `cmd:"" help:"Swap a zone's model in the running daemon."`
-	Trial    trialCommand    `cmd:"" hidden:""`
-	GPU      gpuCommand      `cmd:"" hidden:""`
+	Run        runCommand        `cmd:"" help:"Watch the cameras and publish their labels."`
+	Check      checkCommand      `cmd:"" help:"Try the settings, zones, models, cameras and broker, and name each fault."`
+	Status     statusCommand     `cmd:"" help:"Ask the running daemon how it is doing."`
+	Listen     listenCommand     `cmd:"" help:"Print labels from the broker, for one device or a fleet."`
+	Classify   classifyCommand   `cmd:"" help:"Classify photos, folders and videos."`
+	Quantize   quantizeCommand   `cmd:"" help:"Turn full-precision weights into one int8 .tflite model."`
+	Teach      teachCommand      `cmd:"" help:"Make a model of your own classes from a folder of photos for each."`
+	Eval       evalCommand       `cmd:"" help:"Measure a model's accuracy, or its agreement with another."`
+	Bench      benchCommand      `cmd:"" help:"Measure a model's load time, latency and memory on each accelerator."`
+	Model      modelCommands     `cmd:"" help:"Swap a zone's model in the running daemon."`
+	Flash      flashCommand      `cmd:"" help:"Make an OS image, or a card, that boots into edged."`
+	Manual     manualCommand     `cmd:"" hidden:""`
+	Completion completionCommand `cmd:"" hidden:""`
+	Trial      trialCommand      `cmd:"" hidden:""`
+	GPU        gpuCommand        `cmd:"" hidden:""`
 }
 
 // usageError marks wrong usage or settings, which trying again cannot mend.

@@ -23,7 +23,7 @@ import (
 	"edged/systemd"
 )
 
-const defaultEnvFile = "/etc/edged/edged.env"
+const defaultEnvFile = systemd.EnvFile
 
 // envFileFlag is for the commands that talk to a camera or a broker.
 type envFileFlag struct {
@@ -35,6 +35,24 @@ func (f envFileFlag) path() string {
 		return f.EnvFile
 	}
 	return cmp.Or(f.EnvFile, defaultEnvFile)
+}
+
+// bootEnvFile returns the file that amends the service's settings, if those are in use and there is one.
+func bootEnvFile(envFile string) string {
+	if envFile != defaultEnvFile {
+		return ""
+	}
+	info, err := os.Stat(systemd.BootEnvFile)
+	if err != nil {
+		if _, err := os.Stat(systemd.BootEnvFile + ".txt"); err == nil {
+			newLogger().Warn("this file is not read: rename it to edged.env", "file", systemd.BootEnvFile+".txt")
+		}
+		return ""
+	}
+	if secrets := config.SecretsIn(systemd.BootEnvFile); len(secrets) > 0 && info.Mode()&0o004 != 0 {
+		newLogger().Warn("every user of this device can read these passwords: move them to "+envFile, "file", systemd.BootEnvFile, "settings", secrets)
+	}
+	return systemd.BootEnvFile
 }
 
 // modelFlag is for the commands that run a model on files.
@@ -51,7 +69,7 @@ type setup struct {
 }
 
 func newSetup(envFile string) (setup, error) {
-	settings, err := config.Load(envFile)
+	settings, err := config.Load(envFile, bootEnvFile(envFile))
 	if err != nil {
 		return setup{}, usageError{err}
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -74,15 +75,20 @@ func variables[T Settings | Camera](prefix string, of *T) []string {
 	return strings.Fields(names.String())
 }
 
-// Load reads the settings from the environment, and from envFile if that is set. The environment wins, and
-// an empty value counts as none. Afterwards the environment has no EDGED_ variable, so no child inherits a secret.
-func Load(envFile string) (Settings, error) {
+// Load reads the settings from those of the files that are set, and from the environment. A later file wins, also with
+// an empty value, which brings the default back. The environment wins over all, but there an empty value counts as
+// none. Afterwards the environment has no EDGED_ variable, so no child inherits a secret.
+func Load(envFiles ...string) (Settings, error) {
 	values := map[string]string{}
-	if envFile != "" {
-		var err error
-		if values, err = readEnvFile(envFile); err != nil {
+	for _, envFile := range envFiles {
+		if envFile == "" {
+			continue
+		}
+		inFile, err := readEnvFile(envFile)
+		if err != nil {
 			return Settings{}, err
 		}
+		maps.Copy(values, inFile)
 	}
 	for _, variable := range os.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, prefix+"_") {

@@ -12,7 +12,6 @@ import (
 
 var assignment = regexp.MustCompile(`^(?:export\s+)?(\w+)\s*=\s*(.*)$`)
 
-// readEnvFile reads NAME=VALUE lines. Its errors name lines and never quote them, since any may hold a password.
 func readEnvFile(path string) (map[string]string, error) {
 	content, err := text.ReadFile(path, maxFileBytes)
 	if errors.Is(err, fs.ErrPermission) {
@@ -21,6 +20,11 @@ func readEnvFile(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: check --env-file", err)
 	}
+	return parseEnvFile(path, content)
+}
+
+// parseEnvFile reads NAME=VALUE lines. Its errors name lines and never quote them, since any may hold a password.
+func parseEnvFile(path, content string) (map[string]string, error) {
 	values, lineOf := map[string]string{}, map[string]int{}
 	for i, line := range strings.Split(content, "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
