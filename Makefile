@@ -41,7 +41,7 @@ test-tools:
 	@scripts/test-tools build/tools
 
 # Tests run the daemon and the worker from build/race, which have the race detector.
-test: model test-tools
+test: model test-tools $(NFPM)
 	go build -race -o build/race/bin/ ./cmd/edged
 	go build -race $(WORKER_FLAGS) -o build/race/bin/ ./cmd/edged-camera
 	@ln -sfn ../../lib build/race/lib && ln -sfn ../../share build/race/share
@@ -49,11 +49,12 @@ test: model test-tools
 
 # It bootstraps its guests as root, and boots them in QEMU.
 test-device: model $(NFPM) build/device/amd64/vmlinuz build/device/arm64/vmlinuz build/device/bare/vmlinuz
+	@scripts/apt-install dosfstools e2fsprogs fdisk iproute2 mosquitto mosquitto-clients mtools qemu-system-arm qemu-system-x86 socat
 	go test -tags device -count=1 -timeout 3h -v ./e2e/device
 
 # Two guests have the largest libraries already, since installing is slow under emulation. The bare one has none.
 build/device/%/vmlinuz: scripts/guest-root
-	@scripts/apt-install mmdebstrap arch-test binfmt-support qemu-user-static qemu-system-arm qemu-system-x86 cpio kmod fdisk dosfstools mtools mosquitto mosquitto-clients
+	@scripts/apt-install mmdebstrap arch-test binfmt-support qemu-user-static cpio kmod
 	scripts/guest-root $(if $(filter bare,$*),amd64 $(@D),$* $(@D) 'lib(opencv-(imgcodecs|dnn)|avformat)[0-9]+(t64)?')
 
 # For this system, or for TARGET: an image, or a root file system.
