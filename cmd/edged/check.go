@@ -81,16 +81,16 @@ func (k *checkup) checkZones(ctx context.Context, withGPU bool) {
 	zones, err := k.stateDir().ReadZones(k.CameraNames())
 	var names []string
 	for _, zone := range zones {
-		names = append(names, zone.ZoneID.String())
+		names = append(names, zone.String())
 	}
 	if k.report("zones", strings.Join(names, ", "), err); err != nil {
 		zones = []store.Zone{{}} // The default model can still be tried.
 	}
 	tried := map[string][]string{}
 	for _, zone := range zones {
-		err := daemon.OpenModel(k.Settings, k.stateDir(), zone, func(path string) (labels []string, err error) {
+		err := daemon.OpenModel(k.Settings, k.stateDir(), zone, func(path string, hints infer.Hints) (labels []string, err error) {
 			if _, known := tried[path]; !known {
-				tried[path], err = k.tryModel(ctx, path, withGPU)
+				tried[path], err = k.tryModel(ctx, path, hints, withGPU)
 			}
 			return tried[path], err
 		})
@@ -100,8 +100,8 @@ func (k *checkup) checkZones(ctx context.Context, withGPU bool) {
 	}
 }
 
-func (k *checkup) tryModel(ctx context.Context, path string, withGPU bool) (labels []string, err error) {
-	model, err := k.engine.Place(ctx, path)
+func (k *checkup) tryModel(ctx context.Context, path string, hints infer.Hints, withGPU bool) (labels []string, err error) {
+	model, err := k.engine.PlaceWith(ctx, path, hints)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (k *checkup) tryCamera(ctx context.Context, camera config.Camera) error {
 func (k *checkup) roundTrip(ctx context.Context, topics publish.Topics) error {
 	// Without its page, a daemon cannot be told from another broker.
 	if !k.Broker.IsSet() && k.running.Broker.Address != k.BrokerInUse().String() {
-		servers := newServers(ctx, k.setup.quiet())
+		servers := newServers(ctx, k.quiet())
 		defer servers.stop()
 		if err := servers.startBroker(); err != nil && (k.HTTPListen != "" || !errors.Is(err, syscall.EADDRINUSE)) {
 			return err

@@ -40,7 +40,7 @@ func Make(t testing.TB, layout Layout, root string, spare int) string {
 	image := testkit.Write(t, layout.Name+".img", nil)
 	require.NoError(t, os.Truncate(image, rootStart+int64(size+2)<<20))
 	testkit.Run(t, nil, "sh", "-c", `printf %s "$0" | sfdisk --quiet "$1"`, layout.Table, image)
-	testkit.Run(t, nil, "mkfs.vfat", "--offset=2048", image, "8192")
+	testkit.Run(t, nil, "mkfs.vfat", "-F12", "-s8", "--offset=2048", image, "8192")
 	testkit.Run(t, nil, "mkfs.ext4", "-qF", "-b", "4096", "-E", fmt.Sprint("nodiscard,offset=", rootStart), "-d", root, image, fmt.Sprint(size, "M"))
 	return image
 }
