@@ -25,6 +25,10 @@ func makeSysroot(ctx context.Context, parent string, target *rootfs.Root, platfo
 		return "", err
 	}
 	defer sources.Close()
+	// On JetPack, NVIDIA's libopencv-dev does not bring its libraries. Ubuntu's does, and they can lie beside NVIDIA's.
+	if err := sources.Prefer("libopencv*", "Ubuntu"); err != nil {
+		return "", err
+	}
 	files, err := sources.Fetch(ctx, nil, append(packages, "dpkg")...)
 	if err != nil {
 		return "", err

@@ -53,6 +53,12 @@ func Open(ctx context.Context, root *rootfs.Root, platform rootfs.Platform) (*Ap
 // Close lets others in, after which fetched files may go.
 func (a *Apt) Close() { a.lock.Close() }
 
+// Prefer takes the packages that match a pattern from one origin, even if another has later releases.
+func (a *Apt) Prefer(pattern, origin string) error {
+	pin := fmt.Sprintf("Package: %s\nPin: release o=%s\nPin-Priority: 990\n", pattern, origin)
+	return os.WriteFile(a.copyOf("/etc/apt/preferences.d/00-edged"), []byte(pin), 0o600)
+}
+
 func (a *Apt) get(ctx context.Context, arguments ...string) (string, error) {
 	command := tool.Command(ctx, "apt-get", append([]string{"--yes", "--quiet"}, arguments...)...)
 	command.Env = append(command.Env, "APT_CONFIG="+filepath.Join(a.dir, "apt.conf"))
