@@ -57,10 +57,10 @@ test-device: model $(NFPM) build/device/amd64/vmlinuz build/device/arm64/vmlinuz
 	@scripts/apt-install dosfstools e2fsprogs fdisk iproute2 mosquitto mosquitto-clients mtools qemu-system-arm qemu-system-x86 socat
 	go test -tags device -count=1 -timeout 3h -v ./e2e/device
 
-# Two guests have the largest libraries already, since installing is slow under emulation. The bare one has none.
+# Two guests have the largest dependencies already, since installing is slow under emulation. The bare one has none.
 build/device/%/vmlinuz: scripts/guest-root
 	@scripts/apt-install mmdebstrap arch-test binfmt-support qemu-user-static cpio kmod
-	scripts/guest-root $(if $(filter bare,$*),amd64 $(@D),$* $(@D) 'lib(opencv-(imgcodecs|dnn)|avformat)[0-9]+(t64)?')
+	scripts/guest-root $(if $(filter bare,$*),amd64 $(@D),$* $(@D) 'lib(opencv-(imgcodecs|dnn)|avformat)[0-9]+(t64)?|ca-certificates|iso-codes')
 
 # For this system, or for TARGET: an image, or a root file system.
 deb: model $(NFPM)

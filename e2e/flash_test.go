@@ -66,10 +66,7 @@ func newVendor(t *testing.T) *vendor {
 	server := httptest.NewServer(http.FileServer(http.Dir(v.sources)))
 	t.Cleanup(server.Close)
 
-	installed := ""
-	for _, name := range []string{"dpkg", "systemd", "libhad"} {
-		installed += "Package: " + name + "\nStatus: install ok installed\nArchitecture: arm64\nVersion: 0.9\n\n"
-	}
+	installed := fmt.Sprintf("Package: dpkg%[1]sPackage: systemd%[1]sPackage: libhad%[1]s", "\nStatus: install ok installed\nArchitecture: arm64\nVersion: 0.9\n\n")
 	for path, content := range map[string]string{
 		"usr/lib/os-release": "ID=ubuntu\nVERSION_ID=\"22.04\"\n", "var/lib/dpkg/status": installed,
 		"etc/machine-id": strings.Repeat("a", 32) + "\n", "var/lib/dbus/machine-id": strings.Repeat("a", 32) + "\n",

@@ -57,7 +57,7 @@ func (b board) powerOn(t *testing.T) *guest {
 	arguments := append(strings.Fields(command+" -m 1024 -nodefaults -display none -serial stdio -no-reboot -device virtio-rng-pci -device virtio-serial-pci"),
 		"-kernel", system+"/vmlinuz", "-initrd", system+"/initrd",
 		"-append", fmt.Sprintf("rootdev=/dev/vda%d rw console=%s quiet panic=-1 mitigations=off cryptomgr.notests", b.layout.Root, console),
-		"-drive", "if=virtio,format=raw,file="+b.card,
+		"-drive", "if=virtio,format=raw,cache=unsafe,file="+b.card, // Only the guest loses power, not this computer.
 		"-chardev", "socket,id=control,path="+control, "-device", "virtserialport,chardev=control,name=control",
 		"-netdev", fmt.Sprintf("user,id=net,restrict=on,guestfwd=tcp:%s:1883-cmd:socat - TCP:%s", brokerInGuest, b.broker),
 		"-device", "virtio-net-pci,netdev=net,romfile=,mac="+b.mac)

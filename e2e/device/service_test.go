@@ -125,7 +125,7 @@ func (l *life) cutPowerAfterEvents(t *testing.T) (stored []api.Event) {
 			until asked=$EPOCHREALTIME; get '/api/events?after=%[2]d'; [[ $answer == *'"label":"%[1]s"'* ]]; do unseen=$asked; sleep 0.05; done
 			echo "$answer"; echo $(((${EPOCHREALTIME/.} - ${unseen/.}) / 1000))`, colour, len(before))), "\n")
 		l.cutPower()
-		stored = append(before, parse[[]api.Event](t, shown[0])...)
+		stored = slices.Concat(before, parse[[]api.Event](t, shown[0]))
 		t.Logf("cut %d came at most %s ms after event %d was stored", cut+1, shown[len(shown)-1], len(stored))
 		l.guest = l.powerOn(t)
 	}

@@ -60,7 +60,7 @@ func (j *job) plan(ctx context.Context, root *rootfs.Root, target string) (*plan
 	if err != nil {
 		return nil, err
 	}
-	j.Log.Info("fetching the packages that the image lacks", "system", system.Platform.String())
+	j.Log.Info("fetching the packages that the image lacks", "system", system.String())
 	if p.Apt, err = apt.Open(ctx, root, system.Platform); err != nil {
 		return nil, err
 	}
