@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 HEADERS := g++ libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev
 NFPM := build/nfpm-v2.48.0/nfpm
 
-.PHONY: deb test-device build model demo test lint bench install uninstall clean test-tools
+.PHONY: build model raced demo test lint bench install uninstall clean test-tools soak endurance check-home-assistant deb test-device
 
 build: $(RUNTIME)
 	@scripts/apt-install $(HEADERS) lld pkg-config gstreamer1.0-plugins-base libvulkan1
@@ -46,11 +46,24 @@ build/python/installed:
 	python3 -m venv --clear $(@D) && $(@D)/bin/pip install --quiet ai-edge-litert==2.4.1 && touch $@
 
 # Tests run the daemon and the worker from build/race, which have the race detector.
-test: model test-tools $(NFPM)
+raced: model
 	go build -race -o build/race/bin/ ./cmd/edged
 	go build -race $(WORKER_FLAGS) -o build/race/bin/ ./cmd/edged-camera
 	@ln -sfn ../../lib build/race/lib && ln -sfn ../../share build/race/share
-	RAPID_SEED=1 go test -race -count=1 -p 1 -timeout 20m ./...
+
+test: raced test-tools $(NFPM)
+	RAPID_SEED=1 go test -race -count=1 -p 1 -parallel 4 -timeout 20m ./...
+
+# The full forms of what `make test` runs briefly. SOAK_MINUTES changes the soak's 30, and SEED the faults.
+soak: model test-tools
+	LONG=1 go test -v -count=1 -timeout 0 -run '^TestSoak$$' ./e2e/endurance
+
+endurance: raced test-tools
+	LONG=1 go test -v -count=1 -timeout 30m -parallel 1 -skip '^TestSoak$$' ./e2e/endurance
+	LONG=1 go test -v -count=1 -timeout 30m -p 1 -run 'Outage|AStopEnds|Bananas|Visitors|PausedWorker|OverloadedDecoder|StaysFlat' ./e2e ./camera
+
+check-home-assistant: model
+	scripts/check-home-assistant build/homeassistant
 
 # It bootstraps its guests as root, and boots them in QEMU.
 test-device: model $(NFPM) build/device/amd64/vmlinuz build/device/arm64/vmlinuz build/device/bare/vmlinuz

@@ -24,6 +24,8 @@ type CameraHealth struct {
 	Status string `json:"status"`
 	// OnlyWhenAsked is set for a rate of 0.
 	OnlyWhenAsked bool `json:"only_when_asked,omitempty"`
+	// HardwareDecoder is set while a Jetson's is in use.
+	HardwareDecoder bool `json:"hardware_decoder,omitempty"`
 	// Failures counts the attempts that ended, and DroppedFrames the frames that were due and gave way to newer ones.
 	Failures      uint64       `json:"failures"`
 	DroppedFrames uint64       `json:"dropped_frames"`
@@ -32,9 +34,10 @@ type CameraHealth struct {
 
 // ZoneHealth tells of one zone.
 type ZoneHealth struct {
-	Name  string `json:"name"`
-	Title string `json:"title,omitempty"`
-	Box   Box    `json:"box"`
+	Name   string `json:"name"`
+	Title  string `json:"title,omitempty"`
+	Active string `json:"active,omitempty"`
+	Box    Box    `json:"box"`
 	State
 	// Seen is the last result's label and confidence, while the camera is online.
 	Seen  *Seen  `json:"seen,omitempty"`
