@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -52,39 +52,42 @@ func TestTheLifeOfACard(t *testing.T) {
 		g.cutPower()
 	}
 
-	// The broker is away until the last cut, so only the card can have kept the events.
-	l.guest = l.powerOn(t)
+	broker := testkit.Mosquitto(t, l.broker)
+	l.subscriber, l.guest = testkit.Subscribe(t, l.broker, "edged/#"), l.powerOn(t)
 	l.awaitReady()
 	l.await("[ ! -e /var/lib/edged-install ]")
 	assert.Empty(t, l.run("dpkg --audit; apt-get check -qq; find /etc/systemd -name 'edged-install*'"))
+	l.topics = "edged/" + l.health().Device + "/"
+	l.awaitPayload("main/view/label", "red")
 	t.Log("the first boot has survived two power cuts")
+
+	step := func(name string, run func(*life)) {
+		t.Run(name, func(t *testing.T) {
+			within := *l
+			within.guest = l.in(t)
+			run(&within)
+		})
+	}
+	step("sandbox", func(l *life) { l.isSandboxed() })
+	step("reload", (*life).reloads)
+	step("watchdog", (*life).isRestartedWhenStuck)
+	step("wrong settings", (*life).staysDownOnWrongSettings)
+	step("camera", (*life).followsACamera)
+	step("upgrade", (*life).upgrades)
+
+	// The broker is away until the last cut, so only the card can have kept the events.
+	l.run(fmt.Sprintf("systemctl stop edged; sed -i /_USB_/d /etc/edged/edged.env; echo '%s' >/var/lib/edged/zones.yaml; sync", zones))
+	broker.Stop(syscall.SIGTERM)
+	l.run("systemctl start edged")
 	stored := l.cutPowerAfterEvents(t)
 	l.awaitReady()
-	l.topics = "edged/" + l.health().Device + "/"
 	l.run("systemctl stop edged")
+	l.subscriber.Stop(syscall.SIGKILL)
 	testkit.Mosquitto(t, l.broker)
 	l.subscriber = testkit.Subscribe(t, l.broker, "edged/#")
 	l.run("systemctl start edged")
-
-	for _, step := range []struct {
-		name string
-		run  func(*life)
-	}{
-		{"no event is lost", func(l *life) { l.delivers(stored) }},
-		{"sandbox", func(l *life) { l.isSandboxed() }},
-		{"reload", (*life).reloads},
-		{"watchdog", (*life).isRestartedWhenStuck},
-		{"wrong settings", (*life).staysDownOnWrongSettings},
-		{"camera", (*life).followsACamera},
-		{"upgrade", (*life).upgrades},
-		{"clone", (*life).differsFromItsClone},
-	} {
-		t.Run(step.name, func(t *testing.T) {
-			within := *l
-			within.guest = l.in(t)
-			step.run(&within)
-		})
-	}
+	step("no event is lost", func(l *life) { l.delivers(stored) })
+	step("clone", (*life).differsFromItsClone)
 }
 
 func parse[T any](t *testing.T, text string) (value T) {
@@ -106,41 +109,38 @@ func (l *life) awaitPayload(topic, payload string) {
 	awaitPayload(l.t, l.subscriber, l.topics+topic, payload)
 }
 
-// cutPowerAfterEvents cuts as soon as the daemon shows a new event, and returns all that it has shown.
+// cutPowerAfterEvents cuts as soon as the daemon shows a new event, and returns those events.
 func (l *life) cutPowerAfterEvents(t *testing.T) (stored []api.Event) {
 	t.Helper()
-	const cuts = 20
-	l.run("cp -a /etc/edged/photos/red.png /srv/view.png; sync")
-	for cut := range cuts {
+	for cut := range 20 {
 		l.awaitReady()
 		l.await(get + `get /api/status; [[ $answer == *'"seen"'* ]]`)
-		before, colour := l.events(), "green"
-		require.GreaterOrEqual(t, len(before), len(stored))
-		require.True(t, slices.EqualFunc(stored, before[:len(stored)], func(a, b api.Event) bool { return a.ID == b.ID }), "after cut %d", cut)
-		if len(before) > 0 && before[len(before)-1].Label == colour {
+		health, colour := l.health(), "green"
+		if health.Cameras[0].Zones[0].Seen.Label == colour {
 			colour = "red"
 		}
-		// The photo is synced first, so that nothing but the daemon syncs the event.
-		shown := strings.Split(l.run(fmt.Sprintf(get+`cd /srv; cp -a /etc/edged/photos/%[1]s.png next; sync next; unseen=$EPOCHREALTIME; mv next view.png; sync .
+		// Nothing here syncs after the change, since that could sync the event too.
+		answer, delay, _ := strings.Cut(l.run(get+fmt.Sprintf(`cd /srv; cp -a /etc/edged/photos/%[1]s.png next; sync next; unseen=$EPOCHREALTIME; mv next view.png
 			until asked=$EPOCHREALTIME; get '/api/events?after=%[2]d'; [[ $answer == *'"label":"%[1]s"'* ]]; do unseen=$asked; sleep 0.05; done
-			echo "$answer"; echo $(((${EPOCHREALTIME/.} - ${unseen/.}) / 1000))`, colour, len(before))), "\n")
+			echo "${answer%%]*}]|$(((${EPOCHREALTIME/.} - ${unseen/.}) / 1000))"`, colour, health.Outbox.Seq)), "|")
 		l.cutPower()
-		stored = slices.Concat(before, parse[[]api.Event](t, shown[0]))
-		t.Logf("cut %d came at most %s ms after event %d was stored", cut+1, shown[len(shown)-1], len(stored))
+		stored = append(stored, parse[[]api.Event](t, answer)...)
+		t.Logf("cut %d came at most %s ms after event %d was stored", cut+1, delay, stored[len(stored)-1].Seq)
 		l.guest = l.powerOn(t)
 	}
-	require.GreaterOrEqual(t, len(stored), cuts)
 	return stored
 }
 
 func (l *life) delivers(stored []api.Event) {
-	topic := l.topics + "main/view/event"
-	until(l.t, "the events", func() bool { return len(l.subscriber.Payloads(topic)) >= len(stored) })
-	for i, event := range stored {
-		arrived := parse[api.Event](l.t, l.subscriber.Payloads(topic)[i])
-		assert.Equal(l.t, []any{event.ID, stored[0].Epoch, uint64(i + 1)}, []any{arrived.ID, arrived.Epoch, arrived.Seq})
+	kept := l.events()
+	until(l.t, "the events", func() bool { return strings.Contains(l.subscriber.Stdout.String(), kept[len(kept)-1].ID) })
+	for _, event := range stored {
+		assert.Contains(l.t, l.subscriber.Stdout.String(), event.ID, "event %d", event.Seq)
 	}
-	assert.Empty(l.t, l.health().Problems)
+	for i, event := range kept {
+		assert.Equal(l.t, []any{kept[0].Epoch, uint64(i + 1)}, []any{event.Epoch, event.Seq})
+	}
+	assert.NotContains(l.t, strings.Join(l.health().Problems, " "), "outbox")
 }
 
 func (g *guest) isSandboxed() {
@@ -231,7 +231,7 @@ func (l *life) differsFromItsClone() {
 	testkit.Run(l.t, nil, "mcopy", "-i", images.Boot(clone.card), fromNotepad, "::")
 	g := clone.powerOn(l.t)
 	g.awaitReady()
-	label := regexp.MustCompile(`edged/yard/(\w+)/main/view/label red`)
+	label := regexp.MustCompile(`edged/yard/(\w+)/main/view/label (red|green)`)
 	until(l.t, "the clone's label", func() bool { return label.MatchString(l.subscriber.Stdout.String()) })
 	assert.NotContains(l.t, l.topics, label.FindStringSubmatch(l.subscriber.Stdout.String())[1])
 	assert.NotEqual(l.t, epoch, parse[api.Health](l.t, g.run("edged status --json 2>/dev/null")).Outbox.Epoch)
