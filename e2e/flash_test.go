@@ -243,7 +243,7 @@ func TestFlashRefusesAndHarmsNothing(t *testing.T) {
 		{2, "camera main.*not be on the device", []string{pi, settings("EDGED_SOURCE=/srv/video.mp4")}},
 		{2, "EDGED_BROKER_CA", []string{pi, settings("EDGED_BROKER=mqtts://nas\nEDGED_BROKER_CA=/etc/edged/ca"), "--add", v.deb + ":/etc/edged/ca"}},
 		{2, "names the device a, and --device b", []string{pi, settings("EDGED_DEVICE=a"), "--device=b"}},
-		{2, `line 2.*did you mean "green"`, []string{pi, zones("active: gren")}},
+		{2, `line 2.*"gren".*"green"`, []string{pi, zones("active: gren")}},
 		{2, "line 2.*gate.tflite would not be on the device", []string{pi, zones("model: gate.tflite")}},
 		{2, "/data is a folder", []string{pi, "--add", v.deb + ":/data"}},
 		{2, "SRC:DEST", []string{pi, "--add", v.deb}},

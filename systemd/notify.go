@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/coreos/go-systemd/v22/journal"
@@ -18,6 +19,10 @@ const (
 	// BootEnvFile amends them. It is on a Raspberry Pi's boot partition, which any PC can write.
 	BootEnvFile = "/boot/firmware/edged.env"
 )
+
+// CrashBySignal has a panic, or the watchdog's SIGABRT, end the process with that signal. Go would exit with
+// status 2, which the unit takes for wrong settings, and does not restart.
+func CrashBySignal() { debug.SetTraceback("crash") }
 
 // Ready reports that the daemon has started. Outside systemd it does nothing, as does Progress.
 func Ready(status string) error {

@@ -23,6 +23,7 @@ import (
 type runCommand struct{ envFileFlag }
 
 func (c runCommand) Run(ctx context.Context) error {
+	systemd.CrashBySignal()
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 	s, err := newSetup(c.path())

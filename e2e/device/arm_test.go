@@ -25,6 +25,7 @@ func TestAFlashedArmImagePublishesTheRightLabel(t *testing.T) {
 			assert.Equal(t, "aarch64", g.run("uname -m"))
 			g.isSandboxed()
 			t.Log(g.run("journalctl --no-pager -o short-monotonic -u edged"))
+			g.isRestartedWhenStuck()
 		})
 	}
 }

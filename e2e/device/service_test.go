@@ -70,7 +70,7 @@ func TestTheLifeOfACard(t *testing.T) {
 	}
 	step("sandbox", func(l *life) { l.isSandboxed() })
 	step("reload", (*life).reloads)
-	step("watchdog", (*life).isRestartedWhenStuck)
+	step("watchdog", (*life).worksAfterTheWatchdog)
 	step("wrong settings", (*life).staysDownOnWrongSettings)
 	step("camera", (*life).followsACamera)
 	step("upgrade", (*life).upgrades)
@@ -168,14 +168,18 @@ func (l *life) reloads() {
 	assert.Contains(l.t, l.run("journalctl -qb -u edged -p info..info"), "level=INFO")
 }
 
-func (l *life) isRestartedWhenStuck() {
-	assert.Equal(l.t, "0", l.property("NRestarts"))
-	pid := l.property("MainPID")
-	l.run("kill -STOP " + pid)
-	l.await(`[ "$(systemctl show edged --value -p NRestarts)" = 1 ]`)
-	l.awaitReady()
-	assert.NotEqual(l.t, pid, l.property("MainPID"))
-	assert.Contains(l.t, l.run("journalctl -qb -u edged"), "Watchdog timeout")
+func (g *guest) isRestartedWhenStuck() {
+	assert.Equal(g.t, "0", g.property("NRestarts"))
+	pid := g.property("MainPID")
+	g.run("kill -STOP " + pid)
+	g.await(`[ "$(systemctl show edged --value -p NRestarts)" = 1 ]`)
+	g.awaitReady()
+	assert.NotEqual(g.t, pid, g.property("MainPID"))
+	g.run("journalctl -qb -u edged | grep 'Watchdog timeout'")
+}
+
+func (l *life) worksAfterTheWatchdog() {
+	l.isRestartedWhenStuck()
 	l.run("cp -a /etc/edged/photos/red.png /srv/view.png")
 	l.awaitPayload("main/view/label", "red")
 }
