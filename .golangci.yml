@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [device]
+  build-tags: [device, large]
 
 linters:
   enable:

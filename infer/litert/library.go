@@ -106,19 +106,20 @@ func Load(dir string) (*Library, error) {
 	if l.c.GetRuntimeAbiVersion(&version) != 0 || unix.BytePtrToString(version) != abiVersion {
 		return nil, fmt.Errorf("%s has ABI %q, and edged needs %s: %s", path, unix.BytePtrToString(version), abiVersion, installHint)
 	}
-	mapLargeBlocks()
+	keepHeapFlat()
 	purego.RegisterLibFunc(&l.strdup, purego.RTLD_DEFAULT, "strdup")
 	l.free, err = purego.Dlsym(purego.RTLD_DEFAULT, "free")
 	return l, err
 }
 
-// mapLargeBlocks has a closed model's weights go back to the kernel. Left alone, the GNU C library raises its
-// threshold at the first such free, and from then on keeps a model's worth of memory in each thread's arena.
-func mapLargeBlocks() {
-	const mmapThreshold, bytes = -3, 128 << 10
+// keepHeapFlat has a closed model's memory go back to the kernel, or to the next model. Left alone, the GNU C library
+// stops mapping large blocks at the first such free, and keeps what is freed in an arena for each thread.
+func keepHeapFlat() {
+	const mmapThreshold, arenaMax = -3, -8
 	var mallopt func(parameter, value int32) int32
 	purego.RegisterLibFunc(&mallopt, purego.RTLD_DEFAULT, "mallopt")
-	mallopt(mmapThreshold, bytes)
+	mallopt(mmapThreshold, 128<<10)
+	mallopt(arenaMax, 1)
 }
 
 // Mute discards what C code in this process prints to its stderr stream from now on. LiteRT has no setting
