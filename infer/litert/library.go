@@ -78,10 +78,11 @@ type api struct {
 
 // Library is the loaded runtime. It stays loaded for the life of the process.
 type Library struct {
-	dir    string
-	c      api
-	strdup func(string) uintptr
-	free   uintptr
+	dir      string
+	c        api
+	strdup   func(string) uintptr
+	free     uintptr
+	trimHeap func(keep uintptr) int32
 }
 
 // Load opens the runtime in dir.
@@ -106,20 +107,20 @@ func Load(dir string) (*Library, error) {
 	if l.c.GetRuntimeAbiVersion(&version) != 0 || unix.BytePtrToString(version) != abiVersion {
 		return nil, fmt.Errorf("%s has ABI %q, and edged needs %s: %s", path, unix.BytePtrToString(version), abiVersion, installHint)
 	}
-	keepHeapFlat()
+	l.keepHeapFlat()
 	purego.RegisterLibFunc(&l.strdup, purego.RTLD_DEFAULT, "strdup")
 	l.free, err = purego.Dlsym(purego.RTLD_DEFAULT, "free")
 	return l, err
 }
 
-// keepHeapFlat has a closed model's memory go back to the kernel, or to the next model. Left alone, the GNU C library
-// stops mapping large blocks at the first such free, and keeps what is freed in an arena for each thread.
-func keepHeapFlat() {
-	const mmapThreshold, arenaMax = -3, -8
+// keepHeapFlat has a closed model's memory go back to the kernel. Left alone, the GNU C library stops mapping
+// large blocks at the first such free, and keeps what is freed in an arena for each thread.
+func (l *Library) keepHeapFlat() {
+	const mmapThreshold = -3
 	var mallopt func(parameter, value int32) int32
 	purego.RegisterLibFunc(&mallopt, purego.RTLD_DEFAULT, "mallopt")
 	mallopt(mmapThreshold, 128<<10)
-	mallopt(arenaMax, 1)
+	purego.RegisterLibFunc(&l.trimHeap, purego.RTLD_DEFAULT, "malloc_trim")
 }
 
 // Mute discards what C code in this process prints to its stderr stream from now on. LiteRT has no setting

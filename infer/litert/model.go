@@ -188,6 +188,7 @@ func (m *Model) Close() {
 		for _, release := range slices.Backward(m.release) {
 			release()
 		}
+		m.trimHeap(0)
 		return nil
 	})
 	close(m.calls)

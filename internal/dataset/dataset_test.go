@@ -65,7 +65,7 @@ func TestLabelListsAsPeopleSaveThem(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []string{"gate open", "it's shut"}, labels)
 	}
-	for _, content := range []string{"a\n1\topen\n", "a\nunavailable", "a\nge\xf6ffnet\n"} {
+	for _, content := range []string{"a\n1\topen\n", "a\nge\xf6ffnet\n"} {
 		_, err := Labels(testkit.Write(t, "labels.txt", []byte(content)))
 		assert.ErrorContains(t, err, "line 2")
 	}

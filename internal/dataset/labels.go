@@ -13,8 +13,6 @@ import (
 	"edged/internal/text"
 )
 
-const maxLabelsBytes = 16 << 20
-
 // jsonStart tells JSON, and what Python prints in its place, from a list whose first name begins with a bracket.
 var jsonStart = regexp.MustCompile(`^\s*(\{|\[\s*["'])`)
 
@@ -24,35 +22,18 @@ func Labels(path string) ([]string, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return folderLabels(path)
 	}
-	content, err := text.ReadFile(path, maxLabelsBytes)
+	content, err := text.ReadFile(path, maxListBytes)
 	if err != nil {
 		return nil, err
 	}
-	if !jsonStart.MatchString(content) && !strings.EqualFold(filepath.Ext(path), ".json") {
-		return listedLabels(path, content)
+	var labels []string
+	if jsonStart.MatchString(content) || strings.EqualFold(filepath.Ext(path), ".json") {
+		labels, err = jsonLabels([]byte(content))
+	} else {
+		labels, err = List(content)
 	}
-	labels, err := jsonLabels([]byte(content))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return labels, checkLabels(path, labels)
-}
-
-func listedLabels(path, content string) (labels []string, err error) {
-	for i, line := range strings.Split(content, "\n") {
-		label := strings.TrimSpace(line)
-		for _, quote := range []string{`"`, "'"} {
-			if len(label) > 2 && strings.HasPrefix(label, quote) && strings.HasSuffix(label, quote) {
-				label = strings.ReplaceAll(label[1:len(label)-1], quote+quote, quote)
-			}
-		}
-		if label == "" {
-			continue
-		}
-		if err := checkLabels(fmt.Sprintf("%s, line %d", path, i+1), []string{label}); err != nil {
-			return nil, err
-		}
-		labels = append(labels, label)
 	}
 	return labels, checkLabels(path, labels)
 }

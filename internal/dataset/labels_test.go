@@ -42,7 +42,7 @@ func FuzzLabels(f *testing.F) {
 	f.Add("'a'\nb")
 	f.Fuzz(func(t *testing.T, content string) {
 		_, _ = jsonLabels([]byte(content))
-		if labels, err := listedLabels("labels", content); err == nil {
+		if labels, err := List(content); err == nil {
 			require.NotEmpty(t, labels)
 			require.NotContains(t, labels, "")
 		}
