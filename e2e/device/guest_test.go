@@ -159,7 +159,9 @@ func makeDeb(t *testing.T, target, version string) string {
 	require.NoError(t, os.Remove(built))
 	t.Logf("%s has %.1f MB", filepath.Base(built), float64(len(content))/1e6)
 	require.Less(t, len(content), 40_000_000)
-	return testkit.Write(t, filepath.Base(built), content)
+	deb := testkit.Write(t, filepath.Base(built), content)
+	require.NotContains(t, testkit.Run(t, nil, "dpkg-deb", "--field", deb, "Depends").Stdout.String(), "highgui", "unused modules bring Qt")
+	return deb
 }
 
 func edged(t *testing.T) string { t.Helper(); return testkit.Path(t, "bin/edged") }
