@@ -52,7 +52,8 @@ func (b board) powerOn(t *testing.T) *guest {
 	defer listener.Close()
 	command, console := "qemu-system-x86_64 -machine q35 -cpu Nehalem", "ttyS0"
 	if b.architecture == "arm64" {
-		command, console = "qemu-system-aarch64 -machine virt -cpu cortex-a72", "ttyAMA0" // A Raspberry Pi 4's.
+		// A Raspberry Pi 4's processor. Its clock counts instructions, so that a busy host does not run edged's deadlines out.
+		command, console = "qemu-system-aarch64 -machine virt -cpu cortex-a72 -icount shift=1", "ttyAMA0"
 	}
 	arguments := append(strings.Fields(command+" -m 1024 -nodefaults -display none -serial stdio -no-reboot -device virtio-rng-pci -device virtio-serial-pci"),
 		"-kernel", system+"/vmlinuz", "-initrd", system+"/initrd",
