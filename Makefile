@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 HEADERS := g++ libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev
 NFPM := build/nfpm-v2.48.0/nfpm
 
-.PHONY: build model raced demo test lint bench install uninstall clean test-tools soak endurance check-home-assistant deb test-device
+.PHONY: build model raced demo test lint bench install uninstall clean test-tools soak endurance check-home-assistant deb test-device test-models
 
 build: $(RUNTIME)
 	@scripts/apt-install $(HEADERS) lld pkg-config gstreamer1.0-plugins-base libvulkan1
@@ -28,7 +28,7 @@ $(RUNTIME): scripts/fetch-runtime
 model: $(MODEL)
 	@mkdir -p share/edged && ln -sf ../../$(MODEL) share/edged/
 
-$(MODEL): $(filter-out %_test.go,$(wildcard models/*.go quantize/*.go)) infer/pictures.go | build
+$(MODEL): $(filter-out %_test.go,$(wildcard models/*.go quantize/*.go quantize/network/*.go quantize/weights/*.go)) infer/pictures.go | build
 	bin/edged quantize $(WEIGHTS) -o $@
 
 # make would expand a $ in SOURCE, which may be part of a password.
@@ -65,6 +65,13 @@ endurance: raced test-tools
 check-home-assistant: model
 	scripts/check-home-assistant build/homeassistant
 
+test-models: model test-tools build/networks/cases.json
+	go test -count=1 -timeout 2h -v ./quantize -run TestNetworks -networks $(CURDIR)/build/networks
+	go test -count=1 -timeout 2h -v -tags large ./e2e -run TestLarge
+
+build/networks/cases.json: quantize/testdata/large.py quantize/testdata/networks.py
+	scripts/reference-networks $(@D)
+
 # It bootstraps its guests as root, and boots them in QEMU.
 test-device: model $(NFPM) build/device/amd64/vmlinuz build/device/arm64/vmlinuz build/device/bare/vmlinuz
 	@scripts/apt-install dosfstools e2fsprogs fdisk iproute2 mosquitto mosquitto-clients mtools qemu-system-arm qemu-system-x86 socat
@@ -85,7 +92,7 @@ $(NFPM):
 	GOBIN=$(CURDIR)/$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(@D:build/nfpm-%=%)
 
 lint: build test-tools
-	go vet -tags device ./...
+	go vet -tags device,large ./...
 	CGO_ENABLED=0 GOARCH=arm64 go build -o /dev/null ./cmd/edged
 	go mod tidy -diff
 	golangci-lint run

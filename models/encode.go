@@ -93,6 +93,9 @@ func (e *encoder) op(op *Op) (offset, error) {
 	if op.Inputs[0].Type == Int8 {
 		e.PrependInt32Slot(codeVersion, schema.int8Version, 1)
 	}
+	if op.Inputs[0].Type == Float16 {
+		e.PrependInt32Slot(codeVersion, float16Version, 1)
+	}
 	e.codes = append(e.codes, e.EndObject())
 
 	inputs, outputs, options := e.tensorList(op.Inputs...), e.tensorList(op.Output), e.options(op, schema)
@@ -122,6 +125,9 @@ func (e *encoder) options(op *Op, schema opSchema) offset {
 		if op.ReLU {
 			e.PrependByteSlot(slot, activationReLU, 0)
 		}
+	}
+	for _, slot := range schema.channelAxis {
+		e.PrependInt32Slot(slot, 3, 0)
 	}
 	for _, slot := range schema.alwaysSet {
 		e.PrependBoolSlot(slot, true, false)
