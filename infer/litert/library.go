@@ -34,7 +34,7 @@ type (
 )
 
 var statusNames = map[status]string{
-	1: "invalid argument", 2: "out of memory", 3: "runtime failure", 5: "unsupported", 6: "not found",
+	1: "invalid argument", 2: "out of memory", 3: "runtime failure", 5: "unsupported", 6: "not found", 7: "timed out",
 	500: "file error", 501: "invalid model", 502: "library not loaded", 504: "compilation failed",
 }
 
