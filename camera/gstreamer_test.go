@@ -131,7 +131,7 @@ func TestAJetsonDecodesStreamsUnlessItsDecoderFails(t *testing.T) {
 	t.Parallel()
 	const password = `p@ss!w$rd=;#(x)`
 	b, address := newBoard(t, ""), testkit.FreeAddress(t)
-	testkit.Stream(t, testkit.RTSPServer(t, address, "me", password), address, testkit.Write(t, "photo.png", asPNG(t, quarters(red, green, blue, white))))
+	testkit.Stream(t, testkit.RTSPServer(t, address, "me", password), address, testkit.Write(t, "photo.png", asPNG(t, quarters(red, green, blue, white))), "-g", "25")
 	camera := with(t, "rtsp://"+address+`/camera?a="!b`, Options{Username: "me", Password: password})
 	camera.plugins = b.plugins
 	inHardware := func(r wire.Reply) bool { return r.Hardware }

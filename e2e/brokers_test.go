@@ -9,6 +9,8 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -117,4 +119,14 @@ func TestTwoDevicesOfOneNameAreDiagnosed(t *testing.T) {
 	newDevice(t).run("EDGED_BROKER=" + first.broker)
 	first.awaitProblem("two devices are named test")
 	assert.LessOrEqual(t, strings.Count(first.Stderr.String(), "level=ERROR"), 2, "flapping is not logged each time")
+}
+
+func TestALocalNameIsLookedUpByTheCLibrary(t *testing.T) {
+	t.Parallel()
+	getent := testkit.Write(t, "getent", []byte("#!/bin/sh\n[ \"$3\" = broker.local ] && echo '127.0.0.1 STREAM broker.local'\n"))
+	require.NoError(t, os.Chmod(getent, 0o700))
+	d := newDevice(t, "PATH="+filepath.Dir(getent))
+	subscriber := d.withBroker()
+	d.run("EDGED_BROKER=broker.local:" + testkit.Port(d.broker))
+	subscriber.Await(zone+"label", "red")
 }

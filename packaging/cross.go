@@ -43,9 +43,8 @@ func (b build) crossCompile(ctx context.Context) (built, sysroot string, err err
 	}
 	fmt.Fprintln(os.Stderr, "Building for", system.Platform)
 	flags := fmt.Sprintf(" --target=%s-linux-gnu '--sysroot=%s'", machine, sysroot)
-	headers, _ := filepath.Abs("packaging/clang")
 	env := []string{
-		"GOARCH=" + system.Architecture, "CC=clang" + flags, "CXX=clang++" + flags, "CGO_CPPFLAGS='-I" + headers + "'",
+		"GOARCH=" + system.Architecture, "CC=clang" + flags, "CXX=clang++" + flags,
 		"CGO_LDFLAGS=-fuse-ld=lld -Wl,--as-needed", // It must precede the libraries, where Debian's gcc puts it and clang does not.
 		"PKG_CONFIG_SYSROOT_DIR=" + sysroot, "PKG_CONFIG_PATH=",
 		fmt.Sprintf("PKG_CONFIG_LIBDIR=%[1]s/usr/lib/pkgconfig:%[1]s/usr/lib/%[2]s-linux-gnu/pkgconfig:%[1]s/usr/share/pkgconfig", sysroot, machine),

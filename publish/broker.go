@@ -3,10 +3,12 @@ package publish
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"net"
 	"net/url"
+	"os/exec"
 	"strings"
 )
 
@@ -52,4 +54,17 @@ func (b Broker) String() string {
 func (b Broker) IsEncrypted() bool {
 	scheme, _, _ := strings.Cut(b.address, "://")
 	return scheme == "mqtts" || scheme == "ssl" || scheme == "wss"
+}
+
+// resolveLocal returns the address to dial, and the host's name. A .local name is looked up through the C library,
+// since without cgo, Go knows nothing of multicast DNS.
+func (b Broker) resolveLocal(ctx context.Context) (address, host string) {
+	parsed, _ := url.Parse(b.address) // It was made from one.
+	if host = parsed.Hostname(); strings.HasSuffix(strings.ToLower(host), ".local") {
+		found, _ := exec.CommandContext(ctx, "getent", "ahostsv4", "--", host).Output() // If it finds none, dialling says so.
+		if fields := strings.Fields(string(found)); len(fields) > 0 {
+			parsed.Host = net.JoinHostPort(fields[0], parsed.Port())
+		}
+	}
+	return parsed.String(), host
 }

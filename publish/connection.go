@@ -38,9 +38,11 @@ func (b Broker) connect(ctx context.Context, clientID, willTopic string) (*conne
 	if err != nil {
 		return nil, err
 	}
+	address, host := b.resolveLocal(ctx)
+	certificates.ServerName = host
 	c := &connection{}
 	c.alive, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	options := mqtt.NewClientOptions().AddBroker(b.address).SetClientID(clientID).
+	options := mqtt.NewClientOptions().AddBroker(address).SetClientID(clientID).
 		SetUsername(b.Username).SetPassword(b.Password).SetTLSConfig(cmp.Or(b.pinned, certificates)).
 		SetProtocolVersion(4).SetCleanSession(true).SetAutoReconnect(false).
 		SetKeepAlive(keepAlive).SetConnectTimeout(connectTimeout).SetWriteTimeout(ackTimeout).

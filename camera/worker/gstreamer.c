@@ -10,6 +10,20 @@ static char *take_message(GError *error) {
 
 static int compare_to_appsink(const void *element, const void *unused) { return !GST_IS_APP_SINK(g_value_get_object(element)); }
 
+static GstPadProbeReturn await_key_frame(GstPad *pad, GstPadProbeInfo *info, void *unused) {
+  return GST_BUFFER_FLAG_IS_SET(GST_PAD_PROBE_INFO_BUFFER(info), GST_BUFFER_FLAG_DELTA_UNIT) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_REMOVE;
+}
+
+// Frames before a stream's first key frame decode to grey.
+static void start_at_key_frame(GstElement *pipeline) {
+  GstElement *parser = gst_bin_get_by_name(GST_BIN(pipeline), "from_key_frame");
+  if (!parser) return;
+  GstPad *pad = gst_element_get_static_pad(parser, "src");
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, await_key_frame, NULL, NULL);
+  gst_object_unref(pad);
+  gst_object_unref(parser);
+}
+
 char *edged_gst_parse(const char *description, GstElement **pipeline, GstAppSink **sink) {
   GError *error = NULL;
   *pipeline = gst_parse_launch_full(description, NULL, GST_PARSE_FLAG_FATAL_ERRORS, &error);
@@ -26,6 +40,7 @@ char *edged_gst_parse(const char *description, GstElement **pipeline, GstAppSink
   }
   *sink = g_value_get_object(&found);  // The pipeline keeps it alive.
   g_value_unset(&found);
+  start_at_key_frame(*pipeline);
 
   GstCaps *caps = gst_app_sink_get_caps(*sink);
   if (!caps) caps = gst_caps_new_empty_simple("video/x-raw");

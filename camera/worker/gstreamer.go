@@ -17,6 +17,9 @@ import (
 	"gocv.io/x/gocv"
 )
 
+// noStamp is GST_CLOCK_TIME_NONE, which cgo takes for a negative number under clang.
+const noStamp = ^C.GstClockTime(0)
+
 var startGStreamer = sync.OnceFunc(func() { C.gst_init(nil, nil) })
 
 // pipeline reads from GStreamer directly. OpenCV's backend for it hides timestamps and errors, and needs
@@ -63,7 +66,7 @@ func (p *pipeline) next(wanted bool) (frame, error) {
 	}
 	defer C.gst_sample_unref(sample)
 	f := frame{captured: time.Now().Add(-time.Duration(C.edged_gst_latency(p.element))), transit: p.transit}
-	if stamp := C.gst_sample_get_buffer(sample).pts; stamp != C.GST_CLOCK_TIME_NONE {
+	if stamp := C.gst_sample_get_buffer(sample).pts; stamp != noStamp {
 		f = p.timeline.mark(f, time.Duration(stamp), f.captured)
 	}
 	if wanted && f.missed == nil {

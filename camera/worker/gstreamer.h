@@ -3,7 +3,7 @@
 
 // Strings that these functions return are the caller's, to g_free.
 
-// edged_gst_parse returns a pipeline and its appsink, or else a message.
+// edged_gst_parse returns a pipeline and its appsink, or else a message. An element named from_key_frame passes nothing before one.
 char *edged_gst_parse(const char *description, GstElement **pipeline, GstAppSink **sink);
 // edged_gst_set sets a property of the element named "source", and reports whether that has it.
 gboolean edged_gst_set(GstElement *pipeline, const char *property, const char *value);

@@ -56,7 +56,7 @@ var shellQuotedCaps = regexp.MustCompile(`!\s*(?:'((?:video|image|application)/[
 func hardwareLaunch(location string, codec wire.Codec) launch {
 	return launch{
 		description: fmt.Sprintf("rtspsrc name=source protocols=tcp latency=0 buffer-mode=none tls-validation-flags=0 ! "+
-			"rtp%[1]sdepay ! %[1]sparse ! nvv4l2decoder ! %s", codec, fromJetson),
+			"rtp%[1]sdepay ! %[1]sparse name=from_key_frame ! nvv4l2decoder ! %s", codec, fromJetson),
 		properties: []property{{name: "location", value: location}},
 		transit:    networkTransit,
 	}
