@@ -10,6 +10,8 @@ export CGO_CXXFLAGS := -O2 -ffunction-sections -fvisibility=hidden
 # The only exports are camera/worker/decoder.c's.
 LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--export-dynamic-symbol=avcodec_*,--export-dynamic-symbol=av_read_frame
 WORKER_FLAGS := -ldflags '-w -extldflags "$(LINKER)"'
+# The linter's cache names files by their full path, so one that is shared with another checkout reports that one's findings.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
 HEADERS := g++ libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev
