@@ -267,6 +267,39 @@ func TestFlashRefusesAndHarmsNothing(t *testing.T) {
 	assert.True(t, bytes.Equal(before, testkit.Read(t, pi)), "the image is as it was")
 }
 
+func TestFlashChecksSomeoneElsesModelWithItsHints(t *testing.T) {
+	v := newVendor(t)
+	image, model := images.Make(t, images.Pi, v.root, 10), testkit.Shared(t, "data/tflite/vww_96_float.tflite")
+	zones := testkit.Write(t, "zones.yaml", []byte("zones:\n- {name: door, box: [0, 0, 1, 1], active: somebody}\n"))
+	const labels, inputRange = "EDGED_MODEL_LABELS=/etc/edged/labels.txt\n", "EDGED_MODEL_INPUT_RANGE=0..1\n"
+	flash := func(settings, labelFile string) (*testkit.Process, string) {
+		out := filepath.Join(t.TempDir(), "out.img")
+		arguments := []string{
+			image, "-o", out, "--zones", zones, "--add", model + ":/etc/edged/vww.tflite",
+			"--env-file", testkit.Write(t, "edged.env", []byte("EDGED_MODEL=/etc/edged/vww.tflite\n"+settings)),
+		}
+		if labelFile != "" {
+			arguments = append(arguments, "--add", testkit.Write(t, "labels.txt", []byte(labelFile))+":/etc/edged/labels.txt")
+		}
+		return v.start(v.command(arguments...)), out
+	}
+	for _, c := range []struct{ message, settings, labelFile string }{
+		{"EDGED_MODEL_LABELS.*--add FILE:/etc/edged/labels.txt", labels + inputRange, ""},
+		{"2 classes.*3 labels", labels + inputRange, "nobody\nsomebody\ncat\n"},
+		{"black and white.*EDGED_MODEL_INPUT_RANGE", labels, "nobody\nsomebody\n"},
+		{`"somebody".*"class 1"`, inputRange, ""},
+	} {
+		p, out := flash(c.settings, c.labelFile)
+		assert.Equal(t, 2, p.Wait(), c.message)
+		assert.Regexp(t, c.message, p.Stderr.String())
+		assert.NoFileExists(t, out)
+	}
+	p, out := flash(labels+inputRange, "nobody\nsomebody\n")
+	require.Zero(t, p.Wait(), &p.Stderr)
+	listing := testkit.Run(t, nil, "tar", "-tvf", images.Extract(t, out)+"/var/lib/edged-install/files.tar").Stdout.String()
+	assert.Regexp(t, "root/edged .* etc/edged/labels.txt\n", listing, "the service can read it")
+}
+
 func TestThePackageIsSmallSandboxedAndWhole(t *testing.T) {
 	programs, _ := filepath.Glob(testkit.Path(t, "build/nfpm-*/nfpm"))
 	require.NotEmpty(t, programs, "run `make test` first")

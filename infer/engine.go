@@ -85,18 +85,13 @@ func (p *Placed) Log(log *slog.Logger) {
 	log.Info("model loaded", "model", p.Name, "accelerator", p.Accelerator(), "why", p.Reason)
 }
 
-// Place is PlaceWith, without hints.
-func (e Engine) Place(ctx context.Context, modelPath string) (*Placed, error) {
-	return e.PlaceWith(ctx, modelPath, Hints{})
-}
-
-// PlaceWith opens a model and picks its accelerator.
-func (e Engine) PlaceWith(ctx context.Context, modelPath string, hints Hints) (*Placed, error) {
+// Place opens a model and picks its accelerator.
+func (e Engine) Place(ctx context.Context, modelPath string, hints Hints) (*Placed, error) {
 	library, err := litert.Load(e.RuntimeDir)
 	if err != nil {
 		return nil, err
 	}
-	model, err := OpenWith(modelPath, hints)
+	model, err := Open(modelPath, hints)
 	if err != nil {
 		return nil, err
 	}
@@ -116,9 +111,6 @@ func (e Engine) PlaceWith(ctx context.Context, modelPath string, hints Hints) (*
 
 // tryForeign runs someone else's model in a child first, since a graph that LiteRT accepts can still crash it.
 func (p *Placed) tryForeign(ctx context.Context, modelPath string) error {
-	if !p.HasRange() {
-		return badModel(modelPath, ErrNoRange)
-	}
 	if _, err := p.engine.TryCPU(ctx, modelPath, 0); err != nil {
 		return cmp.Or(ctx.Err(), badModel(modelPath, err))
 	}

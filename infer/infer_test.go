@@ -37,7 +37,7 @@ func colours(t *testing.T, labels ...string) string {
 
 func place(t *testing.T, path string) *Placed {
 	t.Helper()
-	model, err := Engine{RuntimeDir: testkit.Built(t).Runtime(), Accelerator: CPU}.Place(t.Context(), path)
+	model, err := Engine{RuntimeDir: testkit.Built(t).Runtime(), Accelerator: CPU}.Place(t.Context(), path, Hints{})
 	require.NoError(t, err)
 	t.Cleanup(model.Close)
 	return model
@@ -113,14 +113,14 @@ func TestPickingAnAccelerator(t *testing.T) {
 			return exec.CommandContext(ctx, "sh", "-c", map[bool]string{true: c.gpu, false: cpu}[options.GPU])
 		}
 		path := colours(t, "red", "green", "blue")
-		model, err := engine.Place(t.Context(), path)
+		model, err := engine.Place(t.Context(), path, Hints{})
 		require.NoError(t, err)
 		assert.Equal(t, c.auto, model.Options.GPU, c.reason)
 		assert.Contains(t, model.Reason, c.reason)
 		model.Close()
 
 		engine.Accelerator = GPU
-		if model, err = engine.Place(t.Context(), path); !c.forced {
+		if model, err = engine.Place(t.Context(), path, Hints{}); !c.forced {
 			require.ErrorContains(t, err, c.reason)
 			continue
 		}

@@ -39,11 +39,18 @@ type Model struct {
 	mapped bool
 }
 
-// Open is OpenWith, without hints.
-func Open(path string) (*Model, error) { return OpenWith(path, Hints{}) }
+// Open is Examine for a model that is to be run, so its input range must be known.
+func Open(path string, hints Hints) (*Model, error) {
+	m, err := Examine(path, hints)
+	if err == nil && !m.HasRange() {
+		m.Close()
+		return nil, badModel(path, ErrNoRange)
+	}
+	return m, err
+}
 
-// OpenWith maps a model file into memory. Close it after everything that was started from it.
-func OpenWith(path string, hints Hints) (*Model, error) {
+// Examine maps a model file into memory. Close it after everything that was started from it.
+func Examine(path string, hints Hints) (*Model, error) {
 	data, err := mapFile(path)
 	if err != nil {
 		return nil, badModel(path, err)

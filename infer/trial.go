@@ -39,7 +39,7 @@ func ServeTrial(w io.Writer, runtimeDir, modelPath string, options litert.Option
 	if err != nil {
 		return err
 	}
-	model, err := Open(modelPath)
+	model, err := Examine(modelPath, Hints{})
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func (k *checkup) checkZones(ctx context.Context, withGPU bool) {
 }
 
 func (k *checkup) tryModel(ctx context.Context, path string, hints infer.Hints, withGPU bool) (labels []string, err error) {
-	model, err := k.engine.PlaceWith(ctx, path, hints)
+	model, err := k.engine.Place(ctx, path, hints)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func (c inspectCommand) Run(ctx context.Context) error {
 		return err
 	}
 	path, hints := s.modelOr(c.Model, c.hintFlags)
-	m, err := infer.OpenWith(path, hints)
+	m, err := infer.Examine(path, hints)
 	if err != nil {
 		return err
 	}

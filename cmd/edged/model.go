@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"edged/infer"
 	"edged/internal/api"
 	"edged/internal/text"
@@ -45,14 +43,12 @@ func (f zoneFlag) report(inUse api.ModelInUse, err error) error {
 
 // selfContained returns a model's name, and its file with the hints packed into it.
 func selfContained(path string, flags hintFlags) (name string, data []byte, err error) {
-	model, err := infer.OpenWith(path, infer.Hints{Labels: flags.Labels, Range: flags.InputRange})
+	model, err := infer.Open(path, infer.Hints{Labels: flags.Labels, Range: flags.InputRange})
 	if err != nil {
 		return "", nil, err
 	}
 	defer model.Close()
 	switch {
-	case !model.HasRange():
-		return "", nil, fmt.Errorf("%s: %w", path, infer.ErrNoRange)
 	case flags == hintFlags{}:
 		return model.Name, bytes.Clone(model.Bytes()), nil
 	case model.Outline.Own:
@@ -97,12 +93,12 @@ func (c packCommand) Validate() error {
 }
 
 func (c packCommand) Run() error {
-	_, data, err := selfContained(c.File, c.hintFlags)
+	err := writeOutput(c.Output, func() (data []byte, err error) {
+		_, data, err = selfContained(c.File, c.hintFlags)
+		return data, err
+	})
 	if err != nil {
 		return err
-	}
-	if err := renameio.WriteFile(c.Output, data, 0o644, renameio.WithTempDir(filepath.Dir(c.Output))); err != nil {
-		return fmt.Errorf("cannot write %s: %w", c.Output, errors.Unwrap(err))
 	}
 	_, err = fmt.Println("wrote", text.Printable(c.Output))
 	return err

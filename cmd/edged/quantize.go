@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/schollz/progressbar/v3"
 
 	"edged/camera/wire"
@@ -88,26 +86,19 @@ func (c quantizeCommand) Run(ctx context.Context) error {
 	if job.Library, err = litert.Load(s.engine.RuntimeDir); err != nil {
 		return err
 	}
-	file, err := renameio.NewPendingFile(c.Output, renameio.WithTempDir(filepath.Dir(c.Output)), renameio.WithPermissions(0o644))
+	var graph *models.Graph
+	var data []byte
+	var report quantize.Report
+	err = writeOutput(c.Output, func() (_ []byte, err error) {
+		if graph, err = reader.Read(ctx, c.Weights); err != nil {
+			return nil, err
+		}
+		graph.Card.Recipe.Fit = c.Fit
+		job.Decode = photoDecoder(ctx, s, wire.BoxFor(graph, wire.Whole))
+		data, report, err = job.Run(ctx, graph)
+		return data, err
+	})
 	if err != nil {
-		return fmt.Errorf("cannot write %s (%w): choose a folder that exists and is yours", c.Output, errors.Unwrap(err))
-	}
-	defer file.Cleanup() //nolint:errcheck // Nothing more can be done about a temporary file.
-
-	graph, err := reader.Read(ctx, c.Weights)
-	if err != nil {
-		return err
-	}
-	graph.Card.Recipe.Fit = c.Fit
-	job.Decode = photoDecoder(ctx, s, wire.BoxFor(graph, wire.Whole))
-	data, report, err := job.Run(ctx, graph)
-	if err != nil {
-		return err
-	}
-	if _, err := file.Write(data); err != nil {
-		return fmt.Errorf("writing %s: %w", c.Output, errors.Unwrap(err))
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	return c.print(graph, len(data), report)

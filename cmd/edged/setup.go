@@ -130,7 +130,7 @@ func newLogger() *slog.Logger {
 func (s setup) modelOr(path string, flags hintFlags) (string, infer.Hints) {
 	var set infer.Hints
 	if path == "" {
-		path, set = s.Model, s.Hints()
+		path, set = s.ModelFor("")
 	}
 	return path, infer.Hints{Labels: cmp.Or(flags.Labels, set.Labels), Range: cmp.Or(flags.InputRange, set.Range)}
 }
@@ -138,7 +138,7 @@ func (s setup) modelOr(path string, flags hintFlags) (string, infer.Hints) {
 // place opens a model as modelOr names it, and says where it will run.
 func (s setup) place(ctx context.Context, path string, flags hintFlags) (*infer.Placed, error) {
 	path, hints := s.modelOr(path, flags)
-	model, err := s.engine.PlaceWith(ctx, path, hints)
+	model, err := s.engine.Place(ctx, path, hints)
 	if err == nil {
 		model.Log(s.log)
 	}

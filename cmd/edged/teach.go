@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"text/tabwriter"
-
-	"github.com/google/renameio/v2"
 
 	"edged/infer"
 	"edged/infer/litert"
@@ -42,7 +38,7 @@ func (c teachCommand) Run(ctx context.Context) error {
 	if err := c.checkOutput(); err != nil {
 		return usageError{err}
 	}
-	base, err := infer.Open(c.Base)
+	base, err := infer.Examine(c.Base, infer.Hints{})
 	if err != nil {
 		return err
 	}
@@ -51,20 +47,13 @@ func (c teachCommand) Run(ctx context.Context) error {
 	if job.Library, err = litert.Load(s.engine.RuntimeDir); err != nil {
 		return err
 	}
-	file, err := renameio.NewPendingFile(c.Output, renameio.WithTempDir(filepath.Dir(c.Output)), renameio.WithPermissions(0o644))
+	var data []byte
+	var report api.Teaching
+	err = writeOutput(c.Output, func() (_ []byte, err error) {
+		data, report, err = c.teach(ctx, job)
+		return data, err
+	})
 	if err != nil {
-		return fmt.Errorf("cannot write %s (%w): choose a folder that exists and is yours", c.Output, errors.Unwrap(err))
-	}
-	defer file.Cleanup() //nolint:errcheck // Nothing more can be done about a temporary file.
-
-	data, report, err := c.teach(ctx, job)
-	if err != nil {
-		return err
-	}
-	if _, err := file.Write(data); err != nil {
-		return fmt.Errorf("writing %s: %w", c.Output, errors.Unwrap(err))
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	if c.JSON {

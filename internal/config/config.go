@@ -205,7 +205,10 @@ func (s Settings) Access() access.Rules {
 	return access.Rules{Password: s.ListenPassword, Cert: s.ListenCert, Key: s.ListenKey}
 }
 
-// Hints returns those for the default model.
-func (s Settings) Hints() infer.Hints {
-	return infer.Hints{Labels: s.ModelLabels, Range: s.ModelInputRange}
+// ModelFor returns the file and hints for a zone that has the given model, which is empty if it names none.
+func (s Settings) ModelFor(own string) (path string, hints infer.Hints) {
+	if own != "" {
+		return own, infer.Hints{}
+	}
+	return s.Model, infer.Hints{Labels: s.ModelLabels, Range: s.ModelInputRange}
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-var namesAFile = regexp.MustCompile(`_PASSWORD_FILE$|^EDGED_(MODEL|BROKER_CA|(BROKER|LISTEN)_(CERT|KEY))$`)
+var namesAFile = regexp.MustCompile(`_PASSWORD_FILE$|^EDGED_(MODEL|MODEL_LABELS|BROKER_CA|(BROKER|LISTEN)_(CERT|KEY))$`)
 
 // ParseElsewhere checks the content of a settings file that is for another system, heedless of this one's
 // environment. locate gives a copy here of a file there, and the result names those copies.

@@ -116,11 +116,7 @@ func (d *Daemon) load(ctx context.Context, zones []store.Zone, known []*model, c
 // OpenModel calls open with a zone's model file, and checks the zone against its labels, if it returns any.
 // An error names the setting or line to mend.
 func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open func(path string, hints infer.Hints) (labels []string, err error)) error {
-	path, hints := state.ModelPath(zone), infer.Hints{}
-	if path == "" {
-		path, hints = settings.Model, settings.Hints()
-	}
-	labels, err := open(path, hints)
+	labels, err := open(settings.ModelFor(state.ModelPath(zone)))
 	switch {
 	case err == nil && labels != nil:
 		return state.Blame(zone, zone.CheckLabels(labels))
@@ -133,7 +129,7 @@ func OpenModel(settings config.Settings, state store.Dir, zone store.Zone, open 
 }
 
 func (d *Daemon) start(ctx context.Context, path string, hints infer.Hints, from source) (*model, error) {
-	placed, err := d.Engine.PlaceWith(ctx, path, hints)
+	placed, err := d.Engine.Place(ctx, path, hints)
 	if err != nil {
 		return nil, err
 	}

@@ -159,13 +159,13 @@ func (s *setup) addModel(state store.Dir, zone store.Zone) (err error) {
 			return err
 		}
 	}
-	from := s.Model
+	from, hints := s.ModelFor(name)
 	if name != "" || from == "" {
 		if from, err = s.locate(cmp.Or(name, layout.Prefix("/usr").Model())); err != nil {
 			return err
 		}
 	}
-	model, err := infer.Open(from)
+	model, err := infer.Open(from, hints)
 	if err != nil {
 		return err
 	}
