@@ -50,7 +50,7 @@ linters:
           files: ['${base-path}/camera/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/camera/wire, edged/models, edged/internal/dataset]
+          allow: [edged/camera/wire, edged/camera/worker/ffmpeg, edged/models, edged/internal/dataset]
         watch-and-publish:
           files: ['${base-path}/internal/watch/**', '${base-path}/publish/**', '!$test']
           list-mode: lax

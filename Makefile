@@ -7,14 +7,13 @@ PEERS := ../shared/peers
 # Every OpenCV module that the worker links and does not use costs memory and start-up time.
 # These flags let the linker drop GoCV's unused wrappers, and their modules with them.
 export CGO_CXXFLAGS := -O2 -ffunction-sections -fvisibility=hidden
-# The only exports are camera/worker/decoder.c's.
-LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic,--export-dynamic-symbol=avcodec_*,--export-dynamic-symbol=av_read_frame
+LINKER := -fuse-ld=lld -Wl,--gc-sections,--as-needed,--no-export-dynamic
 WORKER_FLAGS := -ldflags '-w -extldflags "$(LINKER)"'
 # The linter's cache names files by their full path, so one that is shared with another checkout reports that one's findings.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint-cache
 export PATH := $(CURDIR)/build/tools/bin:$(PATH):/usr/sbin
 
-HEADERS := g++ libopencv-dev libavformat-dev libgstreamer-plugins-base1.0-dev
+HEADERS := g++ libopencv-dev libavformat-dev libswscale-dev libgstreamer-plugins-base1.0-dev
 NFPM := build/nfpm-v2.48.0/nfpm
 
 .PHONY: build model raced demo test lint bench install uninstall clean test-tools soak endurance check-home-assistant deb test-device test-models

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -186,6 +187,41 @@ func TestVideosGiveEveryFrameUpright(t *testing.T) {
 	}
 }
 
+func TestAVideoMayChangeItsSize(t *testing.T) {
+	before, after := testkit.Write(t, "a.png", asPNG(t, quarters(red, green, blue, white))), testkit.Write(t, "b.png", asPNG(t, quarters(white, blue, green, red)))
+	for name, sizes := range map[string][2]string{"grows.h264": {"160x120", "640x480"}, "shrinks.hevc": {"320x240", "160x120"}} {
+		part := func(photo, size string) []byte {
+			return testkit.Read(t, testkit.FFmpeg(t, name, "-loop", "1", "-i", photo, "-frames:v", "5", "-pix_fmt", "yuv420p", "-s", size))
+		}
+		frames := read(t, []wire.Box{whole}, testkit.Write(t, name, slices.Concat(part(before, sizes[0]), part(after, sizes[1]))))
+		require.Len(t, frames, 10, name)
+		assertQuarters(t, frames[4].Crops[0], name, red, green, blue, white)
+		assertQuarters(t, frames[5].Crops[0], name, white, blue, green, red)
+	}
+}
+
+func TestEveryKindOfVideoHasThePhotosColours(t *testing.T) {
+	colours := []color.RGBA{{200, 60, 40, 255}, {30, 180, 70, 255}, {50, 70, 210, 255}, {230, 220, 20, 255}}
+	photo := testkit.Write(t, "photo.png", asPNG(t, quarters(colours[0], colours[1], colours[2], colours[3])))
+	corner := whole
+	corner.Area = wire.Area{Left: 0.57, Top: 0.61, Width: 0.43, Height: 0.39}
+	for _, options := range []string{
+		"-pix_fmt yuv420p", "-pix_fmt yuvj420p", "-pix_fmt yuv422p", "-pix_fmt yuv444p",
+		"-pix_fmt yuv420p -vf scale=out_color_matrix=bt709 -colorspace bt709",
+		"-pix_fmt yuv420p -vf scale=out_color_matrix=bt709:out_range=pc -colorspace bt709 -color_range pc -c:v libvpx-vp9",
+		"-pix_fmt yuv420p10le -vf scale=out_color_matrix=bt709 -colorspace bt709 -c:v libx265",
+		"-pix_fmt yuv420p -s 321x243 -c:v ffv1", "-pix_fmt bgr0 -s 321x243 -c:v ffv1",
+	} {
+		video := testkit.FFmpeg(t, "video.mkv", append([]string{"-i", photo}, strings.Fields(options)...)...)
+		crops := read(t, []wire.Box{whole, corner}, video)[0].Crops
+		at := func(crop []byte, x, y int) []byte { return crop[(y*whole.Width+x)*3:][:3] }
+		for i, c := range colours {
+			assert.InDeltaSlice(t, []byte{c.R, c.G, c.B}, at(crops[0], 8+i%2*16, 8+i/2*16), 4, options)
+		}
+		assert.InDeltaSlice(t, at(crops[0], 24, 24), at(crops[1], 31, 31), 2, options)
+	}
+}
+
 func TestBareMJPEGIsAVideo(t *testing.T) {
 	assert.Len(t, read(t, []wire.Box{whole}, testkit.FFmpeg(t, "video.mjpeg", "-f", "lavfi", "-i", "testsrc=d=1")), 25)
 }
@@ -203,19 +239,17 @@ func TestABadFileIsNamedAndTheNextIsRead(t *testing.T) {
 		data []byte
 		want string
 	}{
-		"empty.jpg":    {nil, "the file is empty"},
-		"page.jpg":     {[]byte("<html>404 Not Found</html>"), "not a JPEG"},
-		"notes.txt":    {bytes.Repeat([]byte("some notes\n"), 999), "nor a video"},
-		"cut.jpg":      {half(photo), "cut off"},
-		"cut.png":      {half(asPNG(t, quarters(red, green, blue, white))), "cut off"},
-		"huge.jpg":     {huge, "over the limit"},
-		"noise.mp4":    {bytes.Repeat([]byte{1, 2, 3}, 999), "not a photo or video"},
-		"index.mp4":    {half(video("a.mp4")), "cut off"},
-		"frames.mp4":   {half(video("a.mp4", "-movflags", "faststart")), "cut off"},
-		"frames.mkv":   {half(video("a.mkv")), "cut off"},
-		"grows.h264":   {slices.Concat(video("a.h264"), video("a.h264", "-s", "640x480")), "size changes midway"},
-		"shrinks.hevc": {slices.Concat(video("a.hevc"), video("a.hevc", "-s", "160x120")), "size changes midway"},
-		"frames.avi":   {half(video("a.avi", "-c:v", "mjpeg")), "cut off"},
+		"empty.jpg":  {nil, "the file is empty"},
+		"page.jpg":   {[]byte("<html>404 Not Found</html>"), "not a JPEG"},
+		"notes.txt":  {bytes.Repeat([]byte("some notes\n"), 999), "nor a video"},
+		"cut.jpg":    {half(photo), "cut off"},
+		"cut.png":    {half(asPNG(t, quarters(red, green, blue, white))), "cut off"},
+		"huge.jpg":   {huge, "over the limit"},
+		"noise.mp4":  {bytes.Repeat([]byte{1, 2, 3}, 999), "not a photo or video"},
+		"index.mp4":  {half(video("a.mp4")), "cut off"},
+		"frames.mp4": {half(video("a.mp4", "-movflags", "faststart")), "cut off"},
+		"frames.mkv": {half(video("a.mkv")), "cut off"},
+		"frames.avi": {half(video("a.avi", "-c:v", "mjpeg")), "cut off"},
 	} {
 		var failures []error
 		var last Frame

@@ -69,6 +69,9 @@ type Plan struct {
 	Number int
 	// Interval is the time between looks at a live source. Zero looks at every frame.
 	Interval time.Duration
+	// Patience is how long a look at a still scene may be put off. It is made up for, in order, unless the scene is
+	// then as it was: so a shorter change may pass unseen.
+	Patience time.Duration
 	Boxes    []Box
 	// PreviewWidth, if set, asks for the whole frame as a JPEG of at most this width.
 	PreviewWidth int

@@ -1,11 +1,8 @@
 package worker
 
 import (
-	"image"
 	"maps"
 	"slices"
-
-	"gocv.io/x/gocv"
 
 	"edged/camera/wire"
 )
@@ -26,19 +23,30 @@ type history struct {
 	frames int
 }
 
-// see reports whether the grid has changed since the one delivered.
-func (h *history) see(now grid) (changed bool) {
+// differs reports whether the grid has changed since the one delivered.
+func (h *history) differs(now grid) bool {
+	if h == nil || now.size != h.delivered.size {
+		return true
+	}
+	for colour, noise := range h.noise {
+		if now.since(h.delivered, colour).exceeds(noiseGrowth * noise) {
+			return true
+		}
+	}
+	return false
+}
+
+// learn takes in the noise between the last look and this one.
+func (h *history) learn(now grid) {
 	if now.size != h.previous.size {
 		*h = history{previous: now}
-		return true
+		return
 	}
 	h.frames = min(h.frames+1, noiseFrames)
 	for colour, noise := range h.noise {
-		changed = changed || now.since(h.delivered, colour).exceeds(noiseGrowth*noise)
 		h.noise[colour] += (min(now.since(h.previous, colour).noise(), sureChange/noiseMargin) - noise) / float64(h.frames)
 	}
 	h.previous = now
-	return changed
 }
 
 // changes has a history for each box.
@@ -65,20 +73,16 @@ func (c *changes) forget(crops []wire.Crop) {
 	})
 }
 
-// wanted reports whether to deliver a crop of the box's part of a frame, and if so takes that as the new reference.
-func (c *changes) wanted(box wire.Box, part gocv.Mat) bool {
-	now := grid{size: gridSize(sizeOf(part))}
-	cells := resize(part.Region(image.Rectangle{Max: sizeOf(part)}), now.size)
-	defer cells.Close()
-	now.cells = cells.ToBytes()
+// wanted reports whether to deliver the box's crop, and if so takes its grid as the new reference.
+func (c *changes) wanted(box wire.Box, now grid) bool {
 	h := c.boxes[identity(box)]
 	if h == nil {
 		h = &history{}
 		c.boxes[identity(box)] = h
 	}
-	if !h.see(now) && !box.Always {
-		return false
+	wanted := box.Always || h.differs(now)
+	if h.learn(now); wanted {
+		h.delivered = now
 	}
-	h.delivered = now
-	return true
+	return wanted
 }

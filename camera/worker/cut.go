@@ -56,22 +56,28 @@ func centred(x, y, width, height float64, bounds image.Point) image.Rectangle {
 	return image.Rect(left, top, right, bottom)
 }
 
-// part returns what the crop shows of the picture, after the cheap first steps of shrinking it.
-func (c cut) part(picture gocv.Mat) gocv.Mat {
-	from, to := c.place(sizeOf(picture))
-	return halve(picture.Region(from), to.Size())
+// grid returns a coarse copy of what the crop shows.
+func (c cut) grid(p *picture) grid {
+	from, _ := c.place(p.size())
+	g := grid{size: gridSize(from.Size())}
+	cells := p.view(from, g.size)
+	defer cells.Close()
+	g.cells = cells.ToBytes()
+	return g
 }
 
-// finish takes over the part of a picture of the given size, and returns the crop, as RGB.
-func (c cut) finish(part gocv.Mat, picture image.Point) gocv.Mat {
-	_, to := c.place(picture)
-	crop := resize(part, to.Size())
+// crop returns RGB bytes.
+func (c cut) crop(p *picture) []byte {
+	from, to := c.place(p.size())
+	crop := p.view(from, to.Size())
 	if to.Size() != c.size {
 		crop = replace(crop, func(inner gocv.Mat, result *gocv.Mat) {
 			gocv.CopyMakeBorder(inner, result, to.Min.Y, c.size.Y-to.Max.Y, to.Min.X, c.size.X-to.Max.X, gocv.BorderConstant, color.RGBA{})
 		})
 	}
-	return convert(crop, gocv.ColorBGRToRGB)
+	crop = convert(crop, gocv.ColorBGRToRGB)
+	defer crop.Close()
+	return crop.ToBytes()
 }
 
 func sizeOf(picture gocv.Mat) image.Point { return image.Pt(picture.Cols(), picture.Rows()) }
@@ -105,23 +111,22 @@ func resize(picture gocv.Mat, size image.Point) gocv.Mat {
 }
 
 // preview returns the picture as a JPEG of at most the given width.
-func preview(picture gocv.Mat, width int) ([]byte, error) {
-	size := sizeOf(picture)
+func preview(p *picture, width int) ([]byte, error) {
+	size := p.size()
 	width = min(width, size.X)
-	return encode(picture.Region(image.Rectangle{Max: size}), image.Pt(width, max(1, size.Y*width/size.X)))
+	return encode(p.view(image.Rectangle{Max: size}, image.Pt(width, max(1, size.Y*width/size.X))))
 }
 
 // snapshot returns the area as a JPEG in its own shape.
-func (c cut) snapshot(picture gocv.Mat) ([]byte, error) {
-	from, _ := c.place(sizeOf(picture))
+func (c cut) snapshot(p *picture) ([]byte, error) {
+	from, _ := c.place(p.size())
 	long := max(from.Dx(), from.Dy())
 	size := from.Size().Mul(min(c.snapshotSide, long)).Div(long)
-	return encode(picture.Region(from), image.Pt(max(size.X, 1), max(size.Y, 1)))
+	return encode(p.view(from, image.Pt(max(size.X, 1), max(size.Y, 1))))
 }
 
-// encode takes over picture.
-func encode(picture gocv.Mat, size image.Point) ([]byte, error) {
-	small := resize(picture, size)
-	defer small.Close()
-	return gocv.IMEncodeWithParams(gocv.JPEGFileExt, small, []int{gocv.IMWriteJpegQuality, 80})
+// encode takes over pixels.
+func encode(pixels gocv.Mat) ([]byte, error) {
+	defer pixels.Close()
+	return gocv.IMEncodeWithParams(gocv.JPEGFileExt, pixels, []int{gocv.IMWriteJpegQuality, 80})
 }

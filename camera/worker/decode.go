@@ -18,14 +18,14 @@ func replace(old gocv.Mat, change func(old gocv.Mat, result *gocv.Mat)) gocv.Mat
 	return result
 }
 
-// decode uses up the frame. It returns BGR pixels, upright and then rotated, no larger than the cuts and the preview need.
-func (f frame) decode(rotate orientation, cuts []cut, previewWidth int) (gocv.Mat, error) {
+// decode uses up the frame. It returns its picture, upright and then rotated, no larger than the cuts and the preview need.
+func (f frame) decode(rotate orientation, cuts []cut, previewWidth int) (*picture, error) {
 	if f.pixels != nil {
-		return rotate.apply(f.turn.apply(*f.pixels)), nil
+		return f.pixels.turn(f.turn).turn(rotate), nil
 	}
 	h, err := readHeader(f.encoded)
 	if err != nil {
-		return gocv.Mat{}, err
+		return nil, err
 	}
 	if f.turn != 0 {
 		h.turn = f.turn
@@ -35,21 +35,21 @@ func (f frame) decode(rotate orientation, cuts []cut, previewWidth int) (gocv.Ma
 		shrink = jpegShrink(rotate.upright(h.turn.upright(h.size)), cuts, previewWidth)
 		flags = shrinkFlags[shrink] | gocv.IMReadIgnoreOrientation
 	}
-	picture, err := decodePhoto(f.encoded, flags)
+	pixels, err := decodePhoto(f.encoded, flags)
 	if err != nil {
-		return gocv.Mat{}, err
+		return nil, err
 	}
-	if picture.Empty() {
-		picture.Close()
-		return gocv.Mat{}, errUnreadable
+	if pixels.Empty() {
+		pixels.Close()
+		return nil, errUnreadable
 	}
 	if shrink > 1 {
 		// A last row or column that stands for fewer pixels than the others would weigh too much.
-		rounded := picture
+		rounded := pixels
 		defer rounded.Close()
-		picture = rounded.Region(image.Rectangle{Max: h.size.Div(shrink)}.Intersect(image.Rectangle{Max: sizeOf(rounded)}))
+		pixels = rounded.Region(image.Rectangle{Max: h.size.Div(shrink)}.Intersect(image.Rectangle{Max: sizeOf(rounded)}))
 	}
-	return rotate.apply(h.turn.apply(toBGR(picture))), nil
+	return bgrPicture(toBGR(pixels)).turn(h.turn).turn(rotate), nil
 }
 
 // decodePhoto leaves to Go the one kind of PNG whose transparency OpenCV drops: grey, with one level marked clear.

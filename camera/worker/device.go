@@ -6,6 +6,7 @@ import (
 	"image"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"gocv.io/x/gocv"
@@ -18,7 +19,9 @@ const mostRawPixels = 640 * 480
 
 // device reads a V4L2 camera.
 type device struct {
-	*capture
+	video *gocv.VideoCapture
+	// jpeg frames stay undecoded.
+	jpeg     bool
 	timeline timeline
 }
 
@@ -41,7 +44,11 @@ func openDevice(described wire.Source) (source, error) {
 		video.Close()
 		return nil, err
 	}
-	return &device{capture: &capture{video: video, jpeg: sendsJPEG(video), ended: errors.New("the camera stopped sending")}}, nil
+	return &device{video: video, jpeg: sendsJPEG(video)}, nil
+}
+
+func sendsJPEG(video *gocv.VideoCapture) bool {
+	return slices.Contains([]string{"MJPG", "JPEG"}, video.CodecString())
 }
 
 func configure(video *gocv.VideoCapture, described wire.Source) error {
@@ -127,3 +134,24 @@ func (d *device) next(wanted bool) (f frame, err error) {
 	}
 	return d.timeline.mark(f, d.stamp(), arrived), nil
 }
+
+// read converts the next frame, and keeps it if it is wanted.
+func (d *device) read(wanted bool) (frame, error) {
+	read := gocv.NewMat()
+	if !d.video.Read(&read) || read.Empty() {
+		read.Close()
+		return frame{}, errors.New("the camera stopped sending")
+	}
+	f := frame{captured: time.Now()}
+	if wanted && !d.jpeg {
+		f.pixels = bgrPicture(read)
+		return f, nil
+	}
+	if wanted {
+		f.encoded = read.ToBytes()
+	}
+	read.Close()
+	return f, nil
+}
+
+func (d *device) close() { d.video.Close() }

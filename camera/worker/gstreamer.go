@@ -95,7 +95,7 @@ func (p *pipeline) pull() (*C.GstSample, error) {
 	}
 }
 
-func pixelsOf(sample *C.GstSample) (*gocv.Mat, error) {
+func pixelsOf(sample *C.GstSample) (*picture, error) {
 	errNotRaw := errors.New("the pipeline must end in raw video in main memory: add a decoder, or nvvidconv")
 	var info C.GstVideoInfo
 	if C.gst_video_info_from_caps(&info, C.gst_sample_get_caps(sample)) == 0 || info.finfo.format == C.GST_VIDEO_FORMAT_ENCODED { //nolint:gocritic // In code that cgo writes.
@@ -106,7 +106,7 @@ func pixelsOf(sample *C.GstSample) (*gocv.Mat, error) {
 		bgrx.Close()
 		return nil, errNotRaw
 	}
-	return new(convert(bgrx, gocv.ColorBGRAToBGR)), nil
+	return bgrPicture(convert(bgrx, gocv.ColorBGRAToBGR)), nil
 }
 
 // close leaves the elements running. Stopping them can hang, which would keep the cause of a failure from

@@ -31,7 +31,7 @@ type snapshots struct {
 
 // openHTTP asks the address what it serves. All but single pictures goes to FFmpeg, which knows
 // the ways in which cameras bend MJPEG.
-func openHTTP(location string) (source, error) {
+func openHTTP(location string, watcher viewer) (source, error) {
 	address, err := url.Parse(location)
 	if err != nil {
 		return nil, errors.New("not a valid address")
@@ -59,7 +59,7 @@ func openHTTP(location string) (source, error) {
 		return nil, errors.New("this is a web page; use the address of the camera's MJPEG stream or snapshot")
 	}
 	s.close()
-	return openStream(location)
+	return openStream(location, watcher)
 }
 
 var errWantsDigest = errors.New("401 Unauthorized")

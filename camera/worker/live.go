@@ -47,7 +47,7 @@ func (l *live) put(w wish, f frame, err error) bool {
 	defer l.mu.Unlock()
 	if err != nil {
 		l.err = err
-		l.changed.Signal()
+		l.changed.Broadcast()
 		return false
 	}
 	if f.missed != nil {
@@ -58,7 +58,7 @@ func (l *live) put(w wish, f frame, err error) bool {
 			l.missing = time.Now()
 		} else if time.Since(l.missing) > missTolerance {
 			l.err = f.missed
-			l.changed.Signal()
+			l.changed.Broadcast()
 		}
 		return l.err == nil
 	}
@@ -75,8 +75,23 @@ func (l *live) put(w wish, f frame, err error) bool {
 		l.dropped++
 	}
 	l.newest = &f
-	l.changed.Signal()
+	l.changed.Broadcast()
 	return true
+}
+
+// makeUp offers a frame that must neither replace another nor be replaced.
+func (l *live) makeUp(f frame) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	awaitTaking := func() {
+		for l.newest != nil && !l.newest.skipped() {
+			l.changed.Wait()
+		}
+	}
+	awaitTaking()
+	l.newest = &f
+	l.changed.Broadcast()
+	awaitTaking()
 }
 
 // take waits for a frame that has not been taken. A skipped one is a sign of life.
@@ -91,6 +106,7 @@ func (l *live) take() (f frame, dropped int, err error) {
 	}
 	f, dropped = *l.newest, l.dropped
 	l.newest, l.dropped, l.taken = nil, 0, time.Now()
+	l.changed.Broadcast()
 	if f.look <= l.served {
 		f.look = 0
 	}

@@ -33,20 +33,23 @@ func (o orientation) upright(stored image.Point) image.Point {
 	return stored
 }
 
-// apply takes over picture.
+// apply takes over picture, and leaves its pixels as they are: a decoder may still need them.
 func (o orientation) apply(picture gocv.Mat) gocv.Mat {
 	const vertically, horizontally, both = 0, 1, -1
 	if o.swapsSides() {
 		picture = replace(picture, gocv.Transpose)
 	}
+	flipped := func(axis int) gocv.Mat {
+		return replace(picture, func(old gocv.Mat, result *gocv.Mat) { gocv.Flip(old, result, axis) })
+	}
 	switch o {
 	case mirror, turnClockwise:
-		gocv.Flip(picture, &picture, horizontally)
+		return flipped(horizontally)
 	case turnHalf, transverse:
-		gocv.Flip(picture, &picture, both)
+		return flipped(both)
 	case flip, turnAnticlockwise:
-		gocv.Flip(picture, &picture, vertically)
+		return flipped(vertically)
 	default:
+		return picture
 	}
-	return picture
 }

@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"time"
-
-	"gocv.io/x/gocv"
 )
 
 const (
@@ -38,12 +36,12 @@ type loop struct {
 }
 
 func openLoop(path string) (source, error) {
-	video, err := openVideo(path)
+	video, err := openVideo(path, true)
 	if err != nil {
 		return nil, err
 	}
 	l := &loop{source: video, path: path, period: stillPeriod}
-	if rate := video.(*capture).video.Get(gocv.VideoCaptureFPS); rate >= 0.5 && rate <= 1000 {
+	if rate := video.input.Rate(); rate >= 0.5 && rate <= 1000 {
 		l.period = time.Duration(float64(time.Second) / rate)
 	}
 	return l, nil
@@ -55,7 +53,7 @@ func (l *loop) next(wanted bool) (frame, error) {
 	if !errors.Is(err, io.EOF) {
 		return f, err
 	}
-	again, err := openVideo(l.path)
+	again, err := openVideo(l.path, true)
 	if err != nil {
 		return frame{}, err
 	}

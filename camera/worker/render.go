@@ -1,6 +1,10 @@
 package worker
 
-import "edged/camera/wire"
+import (
+	"slices"
+
+	"edged/camera/wire"
+)
 
 // renderer turns frames into replies.
 type renderer struct {
@@ -22,18 +26,15 @@ func (r *renderer) render(f frame, plan *wire.Plan) (wire.Reply, error) {
 	if err != nil {
 		return reply, err
 	}
-	defer picture.Close()
+	defer picture.close()
 	r.changes.keepOnly(plan.Boxes)
 	for i, box := range plan.Boxes {
 		box.Always = box.Always || f.look != 0
-		part := cuts[i].part(picture)
-		if !r.changes.wanted(box, part) {
-			part.Close()
+		if !r.changes.wanted(box, cuts[i].grid(picture)) {
 			continue
 		}
-		pixels := cuts[i].finish(part, sizeOf(picture))
-		crop := wire.Crop{Box: box.ID, RGB: pixels.ToBytes()}
-		if pixels.Close(); box.SnapshotSide > 0 {
+		crop := wire.Crop{Box: box.ID, RGB: cuts[i].crop(picture)}
+		if box.SnapshotSide > 0 {
 			if crop.JPEG, err = cuts[i].snapshot(picture); err != nil {
 				return reply, err
 			}
@@ -44,4 +45,13 @@ func (r *renderer) render(f frame, plan *wire.Plan) (wire.Reply, error) {
 		reply.Preview, err = preview(picture, plan.PreviewWidth)
 	}
 	return reply, err
+}
+
+// seesChange reports whether a frame's pixels differ in any box from what was delivered. It leaves the frame open.
+func (r *renderer) seesChange(f frame, plan *wire.Plan) bool {
+	upright := f.pixels.shared().turn(f.turn).turn(r.rotate)
+	defer upright.close()
+	return slices.ContainsFunc(plan.Boxes, func(box wire.Box) bool {
+		return r.changes.boxes[identity(box)].differs(cutFor(box, false).grid(upright))
+	})
 }

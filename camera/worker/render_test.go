@@ -58,7 +58,7 @@ func (s *scene) changed(t *testing.T, part image.Rectangle, by int) (ids []int) 
 		}
 		pixels[i] = byte(min(max(level, 0), 255))
 	}
-	reply, err := s.render(frame{pixels: &picture}, zones)
+	reply, err := s.render(frame{pixels: bgrPicture(picture)}, zones)
 	require.NoError(t, err)
 	for _, crop := range reply.Crops {
 		ids = append(ids, crop.Box)
@@ -104,7 +104,7 @@ func TestCompressedNoiseIsSeldomAChange(t *testing.T) {
 		video, err := openVideo(testkit.FFmpeg(t, encoding[0], append([]string{
 			"-loop", "1", "-i", testkit.Sample(t, "space_shuttle.jpg"), "-frames:v", strconv.Itoa(frames),
 			"-vf", "scale=640:480,eq=brightness=-0.2,format=yuv420p,noise=allf=t:alls=" + encoding[1],
-		}, encoding[2:]...)...))
+		}, encoding[2:]...)...), false)
 		require.NoError(t, err)
 		var r renderer
 		crops := 0
@@ -160,7 +160,7 @@ func TestZonesOfOneShapeKeepTheirOwnReferences(t *testing.T) {
 	twin.ID = 1
 	show := func(level float64) []wire.Crop {
 		picture := gocv.NewMatWithSizeFromScalar(gocv.NewScalar(level, level, level, 0), 64, 64, gocv.MatTypeCV8UC3)
-		reply, err := r.render(frame{pixels: &picture}, &wire.Plan{Boxes: []wire.Box{box, twin}})
+		reply, err := r.render(frame{pixels: bgrPicture(picture)}, &wire.Plan{Boxes: []wire.Box{box, twin}})
 		require.NoError(t, err)
 		return reply.Crops
 	}
@@ -184,7 +184,7 @@ func BenchmarkSixteenZones(b *testing.B) {
 			defer picture.Close()
 			var r renderer
 			for b.Loop() {
-				_, err := r.render(frame{pixels: new(picture.Region(image.Rect(0, 0, 1920, 1080)))}, plan)
+				_, err := r.render(frame{pixels: bgrPicture(picture.Region(image.Rect(0, 0, 1920, 1080)))}, plan)
 				require.NoError(b, err)
 			}
 		})

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"edged/camera/wire"
@@ -16,7 +15,7 @@ import (
 // so the process must exit.
 func Serve(requests io.Reader, replies io.Writer) error {
 	pending, failed := make(chan wire.Request, 1), make(chan error, 2)
-	s := &server{live: newLive()}
+	s := &server{watcher: watcher{live: newLive()}}
 	go func() {
 		decoder := gob.NewDecoder(requests)
 		for {
@@ -28,7 +27,7 @@ func Serve(requests io.Reader, replies io.Writer) error {
 			if request.Plan != nil {
 				s.plan.Store(request.Plan)
 			}
-			if s.live.follow(request); !request.PlanOnly {
+			if s.follow(request); !request.PlanOnly {
 				pending <- request
 			}
 		}
@@ -52,20 +51,15 @@ func Serve(requests io.Reader, replies io.Writer) error {
 
 // server reads files one after another, or one live source for the rest of its life.
 type server struct {
-	// plan and live also belong to the goroutine that reads requests.
-	plan atomic.Pointer[wire.Plan]
-	live *live
-
+	watcher
 	watching, hardware bool
 	file               source
-	renderer           renderer
 	last               wire.Reply
 }
 
 func (s *server) answer(request wire.Request) wire.Reply {
 	if request.Discarded {
-		s.renderer.changes.forget(s.last.Crops)
-		s.live.retry(0)
+		s.discard(s.last)
 	}
 	reply, err := s.look(request.Open)
 	if reply.End = errors.Is(err, io.EOF) && !s.watching; err != nil && !reply.End {
@@ -89,7 +83,7 @@ func (s *server) look(open *wire.Source) (wire.Reply, error) {
 		if err != nil {
 			return wire.Reply{}, err
 		}
-		return s.renderer.render(f, s.plan.Load())
+		return s.render(f)
 	}
 	return wire.Reply{}, errors.New("no source is open")
 }
@@ -107,24 +101,24 @@ func (s *server) open(described wire.Source) (err error) {
 		return err
 	}
 	s.hardware = described.Hardware != ""
-	opened, err := openLive(described)
+	opened, err := openLive(described, &s.watcher)
 	if s.watching = err == nil; s.watching {
-		go s.live.read(opened)
+		go s.read(opened)
 	}
 	return err
 }
 
 func (s *server) lookLive() (wire.Reply, error) {
 	for start := time.Now(); ; {
-		f, dropped, err := s.live.take()
+		f, dropped, err := s.take()
 		if err != nil {
 			return wire.Reply{}, err
 		}
-		reply, err := s.renderer.render(f, s.plan.Load())
+		reply, err := s.render(f)
 		if err == nil || time.Since(start) > missTolerance {
 			reply.Dropped = dropped
 			return reply, err
 		}
-		s.live.retry(f.look)
+		s.retry(f.look)
 	}
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"gocv.io/x/gocv"
-
 	"edged/camera/wire"
 	"edged/internal/dataset"
 )
@@ -23,11 +21,11 @@ type source interface {
 	close()
 }
 
-// frame holds an encoded picture or BGR pixels. If it was skipped it holds neither.
+// frame holds an encoded picture or pixels. If it was skipped it holds neither.
 type frame struct {
 	captured time.Time
 	encoded  []byte
-	pixels   *gocv.Mat
+	pixels   *picture
 	// turn is the container's orientation. If it is zero, the encoded picture's own applies.
 	turn  orientation
 	photo bool
@@ -50,20 +48,20 @@ func (f frame) miss(why error) frame {
 
 func (f frame) close() {
 	if f.pixels != nil {
-		f.pixels.Close()
+		f.pixels.close()
 	}
 }
 
-func openLive(described wire.Source) (source, error) {
+func openLive(described wire.Source, watcher viewer) (source, error) {
 	location := described.Location
 	switch scheme, rest, _ := strings.Cut(location, ":"); scheme {
 	case "rtsp", "rtsps":
 		if described.Hardware != "" {
 			return openPipeline(hardwareLaunch(location, described.Hardware))
 		}
-		return openStream(location)
+		return openStream(location, watcher)
 	case "http", "https":
-		return openHTTP(location)
+		return openHTTP(location, watcher)
 	case "gst":
 		return openPipeline(userLaunch(rest))
 	case "csi":
@@ -104,7 +102,11 @@ func openFile(path string) (source, error) {
 	if photo {
 		return &onePhoto{path: path}, nil
 	}
-	return openVideo(path)
+	opened, err := openVideo(path, false)
+	if err != nil {
+		return nil, err
+	}
+	return opened, nil
 }
 
 // isPhoto goes by content, since photos are often misnamed. What is no photo may be a video.

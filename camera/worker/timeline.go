@@ -42,15 +42,16 @@ func (t *timeline) date(stamp time.Duration, arrived time.Time) (time.Time, erro
 	if t.at = t.at.Add(step).Add(step / driftParts); t.at.After(arrived) {
 		t.at = arrived
 	}
-	if lag := arrived.Sub(t.at); lag > maxLag {
-		return t.at, fmt.Errorf("frames arrive %.1f s late: the network or this device is too slow for so many pixels", lag.Seconds())
-	}
-	return t.at, nil
+	return t.dateEarlier(0, arrived)
 }
 
-// lag returns how late a frame is that follows the last one dated.
-func (t *timeline) lag(stamp time.Duration, arrived time.Time) time.Duration {
-	return arrived.Sub(t.at.Add(stamp - t.stamp))
+// dateEarlier is date for a frame that was taken so long before the last one, and sent after it.
+func (t *timeline) dateEarlier(by time.Duration, arrived time.Time) (time.Time, error) {
+	at := t.at.Add(-by)
+	if lag := arrived.Sub(at); lag > maxLag {
+		return at, fmt.Errorf("frames arrive %.1f s late: the network or this device is too slow for so many pixels", lag.Seconds())
+	}
+	return at, nil
 }
 
 // mark dates a frame, or marks it as missed.
