@@ -5,55 +5,93 @@ import (
 	"slices"
 	"time"
 
+	"edged/internal/api"
 	"edged/internal/gallery"
 )
 
-// stuckAfter is how long one classification may take. A GPU that hangs has given way to the CPU by then.
-const stuckAfter = 30 * time.Second
+const (
+	// stuckAfter is how long one classification may take. A GPU that hangs has given way to the CPU by then.
+	stuckAfter = 30 * time.Second
+	// mostPassed bounds the crops that a zone keeps to go back to.
+	mostPassed = 8
+)
+
+// turn is a zone's crop, after those that were passed over.
+type turn struct {
+	zone  *zone
+	model *model
+	crops []crop
+}
 
 // classify gives the zones their turns, until ctx ends or a model fails on the CPU.
 func (d *Daemon) classify(ctx context.Context) error {
 	for ctx.Err() == nil {
 		d.closeRetired()
-		if z, c, m := d.takeTurn(); z == nil {
+		if t := d.takeTurn(); t == nil {
 			select {
 			case <-d.work:
 			case <-ctx.Done():
 			}
-		} else if err := d.finishTurn(z, c, m); err != nil {
+		} else if err := d.finishTurn(t); err != nil {
 			return err
 		}
 	}
 	return context.Cause(ctx)
 }
 
-func (d *Daemon) takeTurn() (*zone, crop, *model) {
+// takeTurn returns nil if nothing needs classifying.
+func (d *Daemon) takeTurn() *turn {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	// A zone whose crop is stale keeps its place, for the next one.
-	now := time.Now()
-	i := slices.IndexFunc(d.queue, func(z *zone) bool { return !z.crop.isStale(now) })
-	if i < 0 {
-		return nil, crop{}, nil
+	for now := time.Now(); ; {
+		// A zone whose crop is stale keeps its place, for the next one.
+		i := slices.IndexFunc(d.queue, func(z *zone) bool { return !z.crop.isStale(now) })
+		if i < 0 {
+			return nil
+		}
+		z, c := d.queue[i], *d.queue[i].crop
+		d.queue, z.crop, z.passed = slices.Delete(d.queue, i, i+1), nil, append(z.passed, c)
+		signal(z.view.taken)
+		if c.look != 0 || len(z.passed) > mostPassed || z.patience() <= time.Duration(z.view.FPS) || !z.watch.CanPassOver(c.captured) {
+			t := &turn{z, z.model, z.passed}
+			z.passed, d.busySince = nil, now
+			return t
+		}
+		z.due = time.Time{}
 	}
-	z, c := d.queue[i], *d.queue[i].crop
-	d.queue, z.crop, d.busySince = slices.Delete(d.queue, i, i+1), nil, now
-	signal(z.view.taken)
-	return z, c, z.model
 }
 
-func (d *Daemon) finishTurn(z *zone, c crop, m *model) error {
-	ranking, err := m.classifier.Classify(c.RGB)
-	var seen gallery.Sighting
+// finishTurn classifies the newest crop, and goes back through the others to where the steady label was last true.
+func (d *Daemon) finishTurn(t *turn) error {
+	var rankings []api.Ranking
+	for i, done := len(t.crops)-1, false; !done; i-- {
+		ranking, err := t.model.classifier.Classify(t.crops[i].RGB)
+		if err != nil {
+			return err
+		}
+		rankings = slices.Insert(rankings, 0, ranking)
+		d.mu.Lock()
+		done = i == 0 || t.zone.watch.Confirms(ranking) || t.crops[i-1].isStale(time.Now())
+		d.mu.Unlock()
+	}
+	for _, seen := range d.conclude(t.zone, t.crops[len(t.crops)-len(rankings):], rankings) {
+		if d.Settings.HTTPListen != "" {
+			d.Gallery.Add(seen)
+		}
+	}
+	return nil
+}
+
+func (d *Daemon) conclude(z *zone, crops []crop, rankings []api.Ranking) (seen []gallery.Sighting) {
 	d.mu.Lock()
-	if d.busySince = (time.Time{}); err == nil && z.box == c.Box {
-		seen = z.conclude(c, ranking)
+	defer d.mu.Unlock()
+	d.busySince = time.Time{}
+	for i, c := range crops {
+		if z.box == c.Box {
+			seen = append(seen, z.conclude(c, rankings[i]))
+		}
 	}
-	d.mu.Unlock()
-	if seen.RGB != nil && d.Settings.HTTPListen != "" {
-		d.Gallery.Add(seen)
-	}
-	return err
+	return seen
 }
 
 func (d *Daemon) closeRetired() {

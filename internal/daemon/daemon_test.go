@@ -3,6 +3,7 @@ package daemon
 import (
 	"bytes"
 	"fmt"
+	"image/color"
 	"log/slog"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"edged/camera/wire"
 	"edged/infer"
@@ -18,6 +20,7 @@ import (
 	"edged/internal/store"
 	"edged/internal/testkit"
 	"edged/internal/testkit/colours"
+	"edged/internal/watch"
 	"edged/publish"
 	"edged/publish/outbox"
 )
@@ -54,18 +57,70 @@ func newStepped(t *testing.T) *stepped {
 }
 
 // frame delivers a crop for each of a camera's zones.
-func (s *stepped) frame(camera int, captured time.Time) {
+func (s *stepped) frame(camera int, captured time.Time) { s.show(camera, captured, colours.Red) }
+
+func (s *stepped) show(camera int, captured time.Time, c color.RGBA) {
 	reply := wire.Reply{Captured: captured}
 	for _, box := range s.views[camera].plan().Boxes {
-		reply.Crops = append(reply.Crops, wire.Crop{Box: box.ID, RGB: bytes.Repeat([]byte{255, 0, 0}, colours.Side*colours.Side)})
+		reply.Crops = append(reply.Crops, wire.Crop{Box: box.ID, RGB: bytes.Repeat([]byte{c.R, c.G, c.B}, colours.Side*colours.Side)})
 	}
 	s.views[camera].see(s.t.Context(), reply)
 }
 
 func (s *stepped) turn() (zone string, captured time.Time) {
-	z, c, m := s.takeTurn()
-	require.NoError(s.t, s.finishTurn(z, c, m))
-	return z.ZoneID.Zone, c.captured
+	t := s.takeTurn()
+	require.NoError(s.t, s.finishTurn(t))
+	return t.zone.ZoneID.Zone, t.crops[0].captured
+}
+
+// withHolds returns the calm camera's zone, as new.
+func (s *stepped) withHolds(hold, holdUnknown time.Duration) *zone {
+	s.Settings.Threshold, s.Settings.Hold, s.Settings.HoldUnknown = 0.5, config.Duration(hold), config.Duration(holdUnknown)
+	z := s.views[calm].zones[0]
+	z.watch = watch.New(watch.Rules{}, api.State{}, time.Time{}.Add(1))
+	z.renewBox()
+	z.configure(z.Zone, z.model)
+	return z
+}
+
+func (s *stepped) look(captured time.Time, c color.RGBA) {
+	s.show(calm, captured, c)
+	if t := s.takeTurn(); t != nil {
+		require.NoError(s.t, s.finishTurn(t))
+	}
+}
+
+func TestPassingLooksOverChangesNoLabelAndDelaysNone(t *testing.T) {
+	skipping, thorough := newStepped(t), newStepped(t)
+	thorough.Settings.SkipUnchanged = false
+	tenths := func(t *rapid.T, name string, least, most int) time.Duration {
+		return time.Duration(rapid.IntRange(least, most).Draw(t, name)) * time.Second / 10
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		hold, holdUnknown := tenths(t, "hold", 0, 25), tenths(t, "hold for doubt", 0, 30)
+		a, b := skipping.withHolds(hold, holdUnknown), thorough.withHolds(hold, holdUnknown)
+		captured := time.Now().Add(time.Hour) // No crop grows stale, however slow this machine is.
+		for range 8 {
+			c := rapid.SampledFrom([]color.RGBA{colours.Red, colours.Green, colours.Blue, colours.Grey}).Draw(t, "colour")
+			for range rapid.IntRange(1, 12).Draw(t, "looks") {
+				captured = captured.Add(tenths(t, "gap", 1, 3))
+				skipping.look(captured, c)
+				thorough.look(captured, c)
+				require.Equal(t, b.watch.State(), a.watch.State())
+			}
+		}
+	})
+}
+
+func TestASteadyZoneInMotionIsClassifiedOnceAHold(t *testing.T) {
+	s, start := newStepped(t), time.Now().Add(time.Hour)
+	z := s.withHolds(time.Second, 5*time.Second)
+	for i := range 23 {
+		s.look(start.Add(time.Duration(i)*time.Second/5), colours.Red)
+	}
+	assert.EqualValues(t, 5, z.classifications)
+	assert.True(t, z.view.plan().Boxes[0].Always, "what was passed over is settled even if the motion stops")
+	assert.Equal(t, time.Second, z.view.plan().Patience)
 }
 
 func TestZonesTakeFairTurnsWithTheirNewestCrop(t *testing.T) {
@@ -93,8 +148,7 @@ func TestACropThatHasGrownOldWaitsForANewOne(t *testing.T) {
 	s.turn()
 	s.frame(calm, time.Now())
 	v.zones[0].crop.captured, v.zones[0].crop.arrived = time.Now().Add(-3*time.Second), time.Now().Add(-2*time.Second)
-	z, _, _ := s.takeTurn()
-	assert.Nil(t, z)
+	assert.Nil(t, s.takeTurn())
 	assert.True(t, v.plan().Boxes[0].Always, "even if nothing changes")
 	assert.Equal(t, wire.Heartbeat, v.plan().Interval)
 
@@ -114,7 +168,7 @@ func TestALateLabelIsWithdrawnAndAStuckModelStarvesTheWatchdog(t *testing.T) {
 	assert.Equal(t, 1, s.fed, "neither an idle daemon nor one whose camera and broker are away is stuck")
 
 	s.frame(calm, time.Now())
-	z, c, m := s.takeTurn()
+	taken := s.takeTurn()
 	s.tick(time.Now().Add(lateAfter - time.Second))
 	assert.Equal(t, "red", label())
 	s.tick(time.Now().Add(lateAfter + time.Second))
@@ -122,7 +176,7 @@ func TestALateLabelIsWithdrawnAndAStuckModelStarvesTheWatchdog(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(s.Health().Problems), "calm/all is over a minute late")
 	assert.Equal(t, 1, s.fed)
 
-	require.NoError(t, s.finishTurn(z, c, m))
+	require.NoError(t, s.finishTurn(taken))
 	s.tick(time.Now())
 	assert.Equal(t, "red", label())
 	assert.Equal(t, 2, s.fed)
@@ -131,9 +185,9 @@ func TestALateLabelIsWithdrawnAndAStuckModelStarvesTheWatchdog(t *testing.T) {
 func TestAResultThatComesAfterItsCameraFailedIsVoid(t *testing.T) {
 	s := newStepped(t)
 	s.frame(calm, time.Now())
-	z, c, m := s.takeTurn()
+	taken := s.takeTurn()
 	require.NoError(t, s.Command("calm", []byte("pause")))
-	require.NoError(t, s.finishTurn(z, c, m))
+	require.NoError(t, s.finishTurn(taken))
 	assert.Equal(t, api.Unavailable, s.Health().Cameras[1].Zones[0].Label)
 }
 

@@ -157,14 +157,18 @@ func (v *view) plan() *wire.Plan {
 		next.Look = v.asked
 	}
 	now := time.Now()
-	for _, z := range v.zones {
+	for i, z := range v.zones {
 		next.Boxes = append(next.Boxes, z.wantedBox(now))
+		if i == 0 || z.patience() < next.Patience {
+			next.Patience = z.patience()
+		}
 		if z.isKeptWaiting(now) {
 			next.Interval = min(next.Interval, wire.Heartbeat)
 		}
 	}
 	v.planPeeks(next)
-	if last := v.lastPlan; next.Look != last.Look || next.Interval != last.Interval || next.PreviewWidth != last.PreviewWidth || !slices.Equal(next.Boxes, last.Boxes) {
+	if last := v.lastPlan; next.Look != last.Look || next.Interval != last.Interval || next.Patience != last.Patience ||
+		next.PreviewWidth != last.PreviewWidth || !slices.Equal(next.Boxes, last.Boxes) {
 		v.lastPlan = next
 	}
 	return v.lastPlan

@@ -45,8 +45,10 @@ type zone struct {
 	// box names the zone to the worker. A new one voids the crops that are under way.
 	box int
 	// crop waits in the queue. due is since when one has waited or been classified, without a result.
-	crop      *crop
-	due       time.Time
+	crop *crop
+	due  time.Time
+	// passed has the crops since the last classification that could be passed over.
+	passed    []crop
 	late      bool
 	looks     []look
 	published api.State
@@ -97,7 +99,7 @@ func (z *zone) configure(spec store.Zone, m *model) {
 func (z *zone) renewBox() {
 	d := z.view.d
 	d.lastBox++
-	z.box, z.crop, z.due, z.late = d.lastBox, nil, time.Time{}, false
+	z.box, z.crop, z.passed, z.due, z.late = d.lastBox, nil, nil, time.Time{}, false
 	d.queue = slices.DeleteFunc(d.queue, func(queued *zone) bool { return queued == z })
 }
 
@@ -105,11 +107,19 @@ func (z *zone) isKeptWaiting(now time.Time) bool {
 	return z.crop != nil && now.Sub(z.crop.arrived) > wire.Heartbeat/2
 }
 
+// patience is how long the zone's looks may be put off.
+func (z *zone) patience() time.Duration {
+	if !z.view.d.Settings.SkipUnchanged {
+		return 0
+	}
+	return z.watch.Patience()
+}
+
 func (z *zone) wantedBox(now time.Time) wire.Box {
 	s := z.view.d.Settings
 	box := wire.BoxFor(z.model.Graph, z.Area)
 	// A crop that still waits is renewed, so that what is classified is never old. One in hand will settle what is due.
-	box.ID, box.Always = z.box, !bool(s.SkipUnchanged) || z.isKeptWaiting(now) || z.due.IsZero() && z.watch.NeedsLook(now)
+	box.ID, box.Always = z.box, !bool(s.SkipUnchanged) || z.isKeptWaiting(now) || z.due.IsZero() && (z.passed != nil || z.watch.NeedsLook(now))
 	if s.Snapshots {
 		box.SnapshotSide = snapshotSide
 	}

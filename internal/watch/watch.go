@@ -12,6 +12,8 @@ const (
 	keepShare = 0.8
 	// recheck is the longest that an unchanged zone goes unclassified.
 	recheck = 30 * time.Second
+	// mostPatience keeps a picture that is gone back to fresh enough to be classified.
+	mostPatience = 1500 * time.Millisecond
 )
 
 // Rules say when a label counts.
@@ -53,10 +55,7 @@ func (z *Zone) State() api.State {
 func (z *Zone) Observe(ranking api.Ranking, captured time.Time) bool {
 	before := z.State()
 	z.classified = captured
-	seen := api.State{Label: ranking.Label, Confidence: ranking.Confidence, Since: captured}
-	if z.doubts(ranking) {
-		seen.Label = api.Unknown
-	}
+	seen := api.State{Label: z.labelOf(ranking), Confidence: ranking.Confidence, Since: captured}
 	if seen.Label != z.steady.Label {
 		z.contradict(seen)
 		return z.State() != before
@@ -68,13 +67,16 @@ func (z *Zone) Observe(ranking api.Ranking, captured time.Time) bool {
 	return z.State() != before
 }
 
-// doubts reports whether a classification counts as unknown.
-func (z *Zone) doubts(ranking api.Ranking) bool {
+// labelOf returns what a classification counts as.
+func (z *Zone) labelOf(ranking api.Ranking) string {
 	threshold := z.Rules.Threshold
 	if ranking.Label == z.steady.Label {
 		threshold *= keepShare
 	}
-	return ranking.Label == api.Unknown || ranking.Confidence < threshold
+	if ranking.Confidence < threshold {
+		return api.Unknown
+	}
+	return ranking.Label
 }
 
 func (z *Zone) contradict(seen api.State) {
@@ -117,3 +119,20 @@ func (z *Zone) Withdraw(now time.Time) {
 func (z *Zone) NeedsLook(now time.Time) bool {
 	return !z.withdrawn.IsZero() || z.rival.Label != "" || now.Sub(z.classified) >= recheck
 }
+
+// Patience is a span within which no other label can both appear and win. So looks may be passed over for that long,
+// if they are gone back to whenever the next one does not confirm the steady label.
+func (z *Zone) Patience() time.Duration {
+	if !z.withdrawn.IsZero() || z.rival.Label != "" || z.afresh {
+		return 0
+	}
+	return min(z.Rules.Hold, z.Rules.HoldUnknown, mostPatience)
+}
+
+// CanPassOver reports whether a look lies within the zone's patience of the last one that was classified.
+func (z *Zone) CanPassOver(captured time.Time) bool {
+	return captured.After(z.classified) && captured.Sub(z.classified) < z.Patience()
+}
+
+// Confirms reports whether a classification counts as the steady label, which makes the looks before it irrelevant.
+func (z *Zone) Confirms(ranking api.Ranking) bool { return z.labelOf(ranking) == z.steady.Label }
