@@ -98,8 +98,11 @@ lint: build test-tools
 	go mod tidy -diff
 	golangci-lint run
 
-bench: model build/peer/usb.avi
-	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 30m
+# BENCH picks some, such as BENCH='Streams|Sources'.
+BENCH ?= .
+bench: model test-tools $(NFPM) build/peer/usb.avi
+	@mkdir -p build/bench
+	cd bench && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h
 
 build/peer/usb.avi:
 	@scripts/apt-install ffmpeg python3-venv mosquitto mosquitto-clients

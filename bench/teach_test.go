@@ -3,16 +3,14 @@ package bench
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"testing"
-	"time"
 
 	"edged/internal/testkit"
 )
 
 // BenchmarkTeach fails if 3 classes of 20 take too long, or ten times as many take over ten times that.
 func BenchmarkTeach(b *testing.B) {
-	const limit, few, many = 5 * time.Second, 20, 200
+	const limit, few, many = 5, 20, 200
 	cars := testkit.Shared(b, "data/video/car-detection.mp4")
 	for _, task := range []struct {
 		name    string
@@ -24,35 +22,23 @@ func BenchmarkTeach(b *testing.B) {
 		{"hopeless", [3]string{"null", "null", `hue=s=0:enable=eq(n\,0)`}},
 	} {
 		b.Run(task.name, func(b *testing.B) {
-			var walls []time.Duration
+			var walls []float64
+			figures := map[string]float64{}
 			for _, count := range []int{few, many} {
 				dir := b.TempDir()
 				for class, filter := range task.filters {
-					pattern := filepath.Join(filepath.Dir(testkit.WriteIn(b, dir, fmt.Sprintf("class%d/.keep", class), nil)), "%03d.jpg")
-					testkit.Run(b, nil, "ffmpeg", "-v", "error", "-i", cars, "-vf", fmt.Sprintf("fps=%d/30,scale=640:-2,%s", count, filter),
-						"-frames:v", fmt.Sprint(count), "-q:v", "3", pattern)
+					ffmpeg(b, cars, fmt.Sprintf("fps=%d/30,scale=640:-2,%s", count, filter), fmt.Sprint("-q:v 3 -frames:v ", count), fmt.Sprintf("%s/class%d/%%03d.jpg", dir, class))
 				}
-				wall, cpu := timeTeaching(b, dir, map[int]int{few: 3, many: 1}[count])
-				b.Logf("3 classes of %d: %.1f s, with %.1f s of processor time", count, wall.Seconds(), cpu.Seconds())
-				walls = append(walls, wall)
+				var seconds []float64
+				for range map[int]int{few: 3, many: 1}[count] {
+					_, took := timeCommand(b, "teach", dir, "-o", filepath.Join(dir, "taught.tflite"))
+					seconds = append(seconds, took)
+				}
+				walls, figures[fmt.Sprint("s/3x", count)] = append(walls, median(seconds)), median(seconds)
 			}
-			if walls[0] > limit || walls[1] > walls[0]*many/few {
-				b.Errorf("3 classes of %d took %s (the target is %s), and of %d %s", few, walls[0], limit, many, walls[1])
+			if report(b, figures); walls[0] > limit || walls[1] > walls[0]*many/few {
+				b.Errorf("3 classes of %d took %.1f s (the target is %d), and of %d %.1f s", few, walls[0], limit, many, walls[1])
 			}
 		})
 	}
-}
-
-// timeTeaching returns the medians of some runs, from start to exit. The processor time includes the worker's.
-func timeTeaching(b *testing.B, dir string, runs int) (wall, cpu time.Duration) {
-	b.Helper()
-	walls, cpus := make([]time.Duration, runs), make([]time.Duration, runs)
-	for i := range walls {
-		start := time.Now()
-		p := testkit.Run(b, nil, testkit.Path(b, "bin/edged"), "teach", dir, "-o", filepath.Join(dir, "taught.tflite"))
-		walls[i], cpus[i] = time.Since(start), p.CPUTime()
-	}
-	slices.Sort(walls)
-	slices.Sort(cpus)
-	return walls[runs/2], cpus[runs/2]
 }

@@ -301,11 +301,7 @@ func TestFlashChecksSomeoneElsesModelWithItsHints(t *testing.T) {
 }
 
 func TestThePackageIsSmallSandboxedAndWhole(t *testing.T) {
-	programs, _ := filepath.Glob(testkit.Path(t, "build/nfpm-*/nfpm"))
-	require.NotEmpty(t, programs, "run `make test` first")
-	built := testkit.Run(t, nil, "go", "-C", testkit.Path(t), "run", "./packaging", "--nfpm", programs[len(programs)-1], "--version=0+test")
-	deb, root := testkit.Path(t, strings.TrimSpace(built.Stdout.String())), t.TempDir()
-	defer os.Remove(deb)
+	deb, root := testkit.Package(t), t.TempDir()
 	assert.Less(t, len(testkit.Read(t, deb)), 40_000_000)
 	assert.Regexp(t, `libopencv-core\S+ \(>= 4.*libvulkan1`, testkit.Run(t, nil, "dpkg-deb", "--field", deb, "Depends").Stdout.String())
 	testkit.Run(t, nil, "dpkg-deb", "--extract", deb, root)

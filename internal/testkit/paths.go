@@ -130,3 +130,14 @@ func Python(t testing.TB) string {
 	need(t, err)
 	return path
 }
+
+// Package builds edged's package for this system, and removes it when the test ends.
+func Package(t testing.TB) string {
+	t.Helper()
+	programs, _ := filepath.Glob(Path(t, "build/nfpm-*/nfpm"))
+	require.NotEmpty(t, programs, "run `make test` first")
+	built := Run(t, nil, "go", "-C", Path(t), "run", "./packaging", "--nfpm", programs[len(programs)-1], "--version=0+test")
+	deb := Path(t, strings.TrimSpace(built.Stdout.String()))
+	t.Cleanup(func() { os.Remove(deb) })
+	return deb
+}
