@@ -31,11 +31,14 @@ func (w Worker) Check() error {
 	return nil
 }
 
-// workerSettings keep OpenCV and its libraries to one thread and one heap: more cost CPU and memory, and gain nothing.
+// workerSettings keep OpenCV's libraries to one thread and one heap: more cost CPU and memory, and gain nothing.
 var workerSettings = []string{
-	"OPENCV_FOR_THREADS_NUM=1", "OPENBLAS_NUM_THREADS=1", "OPENCV_OPENCL_RUNTIME=disabled", "OPENCV_LOG_LEVEL=SILENT",
-	"MALLOC_ARENA_MAX=1", "GOMAXPROCS=2", "LIBCAMERA_LOG_LEVELS=*:ERROR",
+	"OPENBLAS_NUM_THREADS=1", "OPENCV_OPENCL_RUNTIME=disabled", "OPENCV_LOG_LEVEL=SILENT",
+	"MALLOC_ARENA_MAX=1", "GOMAXPROCS=4", "LIBCAMERA_LOG_LEVELS=*:ERROR",
 }
+
+// timerSlack is how late the worker's timers may be. Without any, Go's monitor thread wakes dozens of times during each call into C.
+const timerSlack = 2 * time.Millisecond
 
 // reapWait is how long a killed worker is waited for. One that is stuck in a driver ends only when that lets go.
 const reapWait = 500 * time.Millisecond
@@ -103,7 +106,9 @@ func (p *process) launch() error {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(p.ended)
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0, 0, 0) // The worker inherits it.
 		err := c.Start()
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0)
 		if started <- err; err == nil {
 			_ = c.Wait() // The status is in ProcessState.
 		}

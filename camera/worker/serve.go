@@ -14,6 +14,7 @@ import (
 // Serve answers requests until they end. It returns at once then, even if a read from the camera hangs,
 // so the process must exit.
 func Serve(requests io.Reader, replies io.Writer) error {
+	useOneThread()
 	pending, failed := make(chan wire.Request, 1), make(chan error, 2)
 	s := &server{watcher: watcher{live: newLive()}}
 	go func() {
