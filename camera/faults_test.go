@@ -115,6 +115,24 @@ func TestASlowNetworkYieldsNoOldFrame(t *testing.T) {
 	assert.Less(t, oldest, 3*time.Second)
 }
 
+func TestStreamsThatReorderFramesOrRefreshInStripsStayCurrent(t *testing.T) {
+	t.Parallel()
+	for _, options := range [][]string{{"-x264-params", "bframes=2:b-adapt=0"}, {"-x264-params", "intra-refresh=1"}} {
+		frames, server := countingStream(t, options...)
+		plan := always()
+		plan.Interval = 300 * time.Millisecond
+		w := watch(t, source(t, "rtsp://"+server+"/camera"), plan)
+		var last time.Time
+		for range 8 {
+			reply := w.until(hasCrop)
+			made := frames.madeAt(reply.Crops[0])
+			assert.True(t, made.After(last), options)
+			assert.WithinDuration(t, made, reply.Captured, 2*time.Second, options)
+			last = made
+		}
+	}
+}
+
 func TestRareKeyFramesStillOpen(t *testing.T) {
 	t.Parallel()
 	_, server := countingStream(t, "-g", "110")

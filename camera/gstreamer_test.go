@@ -70,6 +70,17 @@ func assertSize(t *testing.T, reply wire.Reply, width, height int) {
 
 const redSource = "videotestsrc is-live=true pattern=red"
 
+func TestPipelinesKeepTheirColoursAtOddSizes(t *testing.T) {
+	t.Parallel()
+	corner := always()
+	corner.Boxes[0].Area = wire.Area{Left: 0.99, Top: 0.99, Width: 0.01, Height: 0.01}
+	for _, format := range []string{"NV12,colorimetry=bt709", "I420,colorimetry=bt601", "YUY2", "Y444,colorimetry=1:4:0:0", "P010_10LE", "BGRx"} {
+		pipeline := "gst:videotestsrc is-live=true pattern=solid-color foreground-color=0xffc83c28 ! video/x-raw,format=RGB,width=321,height=241 ! " +
+			"videoconvert ! video/x-raw,format=" + format
+		assert.InDeltaSlice(t, []byte{200, 60, 40}, watch(t, source(t, pipeline), corner).next().Crops[0].RGB[32*32*3-3:], 4, format)
+	}
+}
+
 func TestPipelinesInAnyRawFormat(t *testing.T) {
 	t.Parallel()
 	for _, tail := range []string{

@@ -96,3 +96,18 @@ func TestRotationAndSnapshots(t *testing.T) {
 		}
 	}
 }
+
+func TestALookThatWasPutOffIsMadeUpForInOrder(t *testing.T) {
+	t.Parallel()
+	// The scene changes 0.7 s before every other key frame.
+	address := testkit.FreeAddress(t)
+	testkit.Stream(t, testkit.RTSPServer(t, address), address, testkit.Write(t, "photo.jpg", flat(t, 40)),
+		"-vf", "scale=160:120,negate=enable='gt(mod(n+7,80),39)'", "-g", "20", "-tune", "zerolatency")
+	w := watch(t, source(t, "rtsp://"+address+"/camera"), wire.Plan{Interval: 200 * time.Millisecond, Patience: 1200 * time.Millisecond, Boxes: []wire.Box{whole}})
+	w.until(hasCrop)
+	change := w.until(func(r wire.Reply) bool { return hasCrop(r) && time.Since(r.Captured) > 400*time.Millisecond })
+	next := w.next()
+	assert.Empty(t, next.Crops)
+	assert.Zero(t, change.Dropped+next.Dropped)
+	assert.WithinRange(t, next.Captured, change.Captured, change.Captured.Add(time.Second))
+}

@@ -80,9 +80,15 @@ GstClockTime edged_gst_latency(GstElement *pipeline) {
   return least;
 }
 
-gboolean edged_gst_to_bgrx(GstSample *sample, GstVideoInfo *info, void *pixels) {
-  GstVideoFrame from, to = {.data = {pixels}};
-  gst_video_info_set_format(&to.info, GST_VIDEO_FORMAT_BGRx, info->width, info->height);
+gboolean edged_gst_convert(GstSample *sample, GstVideoInfo *info, GstVideoFormat format, void *planes[3], int strides[3]) {
+  GstVideoFrame from, to = {.data = {planes[0], planes[1], planes[2]}};
+  gst_video_info_set_format(&to.info, format, info->width, info->height);
+  memcpy(to.info.stride, strides, 3 * sizeof *strides);
+  // Planes keep their values: only their order changes.
+  if (GST_VIDEO_INFO_IS_YUV(&to.info)) {
+    to.info.colorimetry = info->colorimetry;
+    to.info.chroma_site = info->chroma_site;
+  }
   // The converter refuses to change these.
   to.info.fps_n = info->fps_n;
   to.info.fps_d = info->fps_d;

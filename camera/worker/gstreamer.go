@@ -9,12 +9,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"strings"
 	"sync"
 	"time"
 	"unsafe"
 
 	"gocv.io/x/gocv"
+
+	"edged/camera/worker/ffmpeg"
 )
 
 // noStamp is GST_CLOCK_TIME_NONE, which cgo takes for a negative number under clang.
@@ -101,12 +104,27 @@ func pixelsOf(sample *C.GstSample) (*picture, error) {
 	if C.gst_video_info_from_caps(&info, C.gst_sample_get_caps(sample)) == 0 || info.finfo.format == C.GST_VIDEO_FORMAT_ENCODED { //nolint:gocritic // In code that cgo writes.
 		return nil, errNotRaw
 	}
-	bgrx := gocv.NewMatWithSize(int(info.height), int(info.width), gocv.MatTypeCV8UC4)
-	if C.edged_gst_to_bgrx(sample, &info, unsafe.Pointer(&bgrx.DataPtrUint8()[0])) == 0 { //nolint:gocritic // In code that cgo writes.
-		bgrx.Close()
+	p, size := &picture{}, image.Pt(int(info.width), int(info.height))
+	format, kind, sizes := C.GstVideoFormat(C.GST_VIDEO_FORMAT_BGRx), gocv.MatTypeCV8UC4, []image.Point{size}
+	if info.finfo.flags&C.GST_VIDEO_FORMAT_FLAG_YUV != 0 {
+		half := size.Add(image.Pt(1, 1)).Div(2)
+		format, kind, sizes = C.GST_VIDEO_FORMAT_I420, gocv.MatTypeCV8U, append(sizes, half, half)
+		p.colours = ffmpeg.Colours(int(C.gst_video_color_matrix_to_iso(info.colorimetry.matrix)), info.colorimetry._range == C.GST_VIDEO_COLOR_RANGE_0_255)
+	}
+	var planes [3]unsafe.Pointer
+	var strides [3]C.int
+	for i, size := range sizes {
+		// The converter writes whole groups of pixels, and pairs of rows.
+		padded := gocv.NewMatWithSize(size.Y+1, (size.X+7)&^7, kind)
+		planes[i], strides[i] = unsafe.Pointer(&padded.DataPtrUint8()[0]), C.int(padded.Step())
+		p.planes = append(p.planes, padded.Region(image.Rectangle{Max: size}))
+		padded.Close()
+	}
+	if C.edged_gst_convert(sample, &info, format, &planes[0], &strides[0]) == 0 { //nolint:gocritic // In code that cgo writes.
+		p.close()
 		return nil, errNotRaw
 	}
-	return bgrPicture(convert(bgrx, gocv.ColorBGRAToBGR)), nil
+	return p, nil
 }
 
 // close leaves the elements running. Stopping them can hang, which would keep the cause of a failure from

@@ -11,7 +11,7 @@ gboolean edged_gst_set(GstElement *pipeline, const char *property, const char *v
 char *edged_gst_error(GstElement *pipeline);
 // edged_gst_latency is how long the pipeline's elements say that they hold a frame, in nanoseconds.
 GstClockTime edged_gst_latency(GstElement *pipeline);
-// edged_gst_to_bgrx writes a sample's pixels, with no gap between rows.
-gboolean edged_gst_to_bgrx(GstSample *sample, GstVideoInfo *info, void *pixels);
+// edged_gst_convert writes the sample, at its own size, into the planes that the format has.
+gboolean edged_gst_convert(GstSample *sample, GstVideoInfo *info, GstVideoFormat format, void *planes[3], int strides[3]);
 // edged_gst_device returns the name of a provider's nth device, if it has so many.
 char *edged_gst_device(const char *provider, unsigned n);

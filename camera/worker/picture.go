@@ -8,7 +8,7 @@ import (
 	"edged/camera/worker/ffmpeg"
 )
 
-// picture is a frame's pixels: one plane of BGR, or a video's Y, U and V, of which only what is looked at is converted.
+// picture is a frame's pixels: one plane of BGR or BGRx, or a video's Y, U and V, of which only what is looked at is converted.
 type picture struct {
 	planes []gocv.Mat
 	// colours makes BGR of Y, U and V. decoded, if set, owns their pixels.
@@ -67,7 +67,7 @@ func (p *picture) view(area image.Rectangle, size image.Point) gocv.Mat {
 		parts[i] = resize(plane.Region(scaled(area, whole, sizeOf(plane))), size)
 	}
 	if len(parts) == 1 {
-		return parts[0]
+		return withoutPadding(parts[0])
 	}
 	yuv, colours := gocv.NewMat(), gocv.NewMatWithSize(3, 4, gocv.MatTypeCV64F)
 	defer colours.Close()
@@ -79,6 +79,13 @@ func (p *picture) view(area image.Rectangle, size image.Point) gocv.Mat {
 		}
 	}
 	return replace(yuv, func(yuv gocv.Mat, bgr *gocv.Mat) { gocv.Transform(yuv, bgr, colours) })
+}
+
+func withoutPadding(pixels gocv.Mat) gocv.Mat {
+	if pixels.Channels() == 4 {
+		return convert(pixels, gocv.ColorBGRAToBGR)
+	}
+	return pixels
 }
 
 // scaled returns the pixels of a smaller plane that cover an area.

@@ -71,13 +71,16 @@ func (f *Frame) hasFullRange() bool {
 	return f.c.color_range == C.AVCOL_RANGE_JPEG || strings.HasPrefix(name, "yuvj") || strings.HasPrefix(name, "gray")
 }
 
-// Colours returns the weights of Y, U and V, and an offset, for each of blue, green and red. They follow the
-// frame's own colour space and range, or else BT.601.
-func (f *Frame) Colours() (matrix [3][4]float64) {
+// Colours returns the matrix for the frame's own colour space and range.
+func (f *Frame) Colours() [3][4]float64 { return Colours(int(f.c.colorspace), f.hasFullRange()) }
+
+// Colours returns the weights of Y, U and V, and an offset, for each of blue, green and red. The colour space is
+// numbered as in ITU-T H.273. An unknown one is BT.601.
+func Colours(space int, fullRange bool) (matrix [3][4]float64) {
 	// These are for the limited range, in which Y has 219 steps from 16, and U and V have 224 around 128.
-	weights := unsafe.Slice(C.sws_getCoefficients(C.int(f.c.colorspace)), 4)
+	weights := unsafe.Slice(C.sws_getCoefficients(C.int(space)), 4)
 	black, luma, chroma := 16.0, 255.0/219, 1.0/(1<<16)
-	if f.hasFullRange() {
+	if fullRange {
 		black, luma, chroma = 0, 1, chroma*224/255
 	}
 	for i, row := range [3][2]C.int{{weights[1], 0}, {-weights[2], -weights[3]}, {0, weights[0]}} {
