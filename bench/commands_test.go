@@ -17,7 +17,7 @@ func reportCommand(b *testing.B, name string, arguments func(b *testing.B) []str
 	b.Helper()
 	b.Run(name, func(b *testing.B) {
 		p, seconds := timeCommand(b, arguments(b)...)
-		report(b, map[string]float64{"s": seconds, "CPU-s": p.CPUTime().Seconds(), "peak-MB": float64(p.PeakMemory() >> 20)})
+		report(b, map[string]float64{"s": seconds, "CPU-s": p.CPUTime().Seconds()})
 	})
 }
 

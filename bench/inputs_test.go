@@ -52,7 +52,7 @@ func encoded(b testing.TB, name, from, filters, options string) string {
 	return input(b, name, func(path string) { ffmpeg(b, from, filters, options, path) })
 }
 
-// bottles is a video that no tuning has used: a hand moves bottles on a table.
+// bottles is a video on which nothing was profiled: a hand moves bottles on a table.
 func bottles(b testing.TB) string { return testkit.Shared(b, "data/video/bottle-detection.mp4") }
 
 // cameraClip is 16 s of the bottles, or 4 s of their first frame with fresh noise.

@@ -46,7 +46,7 @@ func BenchmarkSources(b *testing.B) {
 	clip, frames := cameraClip(b, "1080p", "H.264", false), cameraFrames(b, "1080p")
 	for _, c := range [][2]string{
 		{"snapshots", newHTTPCamera(b, filesIn(b, frames), period).url + "/snapshot"},
-		{"pipeline", "gst:videotestsrc is-live=true pattern=ball ! video/x-raw,format=NV12,width=1920,height=1080,framerate=25/1"},
+		{"pipeline", "gst:videotestsrc num-buffers=1 ! video/x-raw,format=NV12,width=1920,height=1080 ! imagefreeze is-live=true ! video/x-raw,framerate=25/1"},
 		{"video", clip},
 		{"folder", frames},
 	} {

@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ const (
 	farewellTimeout = 300 * time.Millisecond
 	// eventSpacing keeps a replay at 500 events a second, which a subscriber's queue at the broker can follow.
 	eventSpacing = 2 * time.Millisecond
+	// readAhead is how many events are taken from the outbox at once, since each taking reads a whole file.
+	readAhead = 512
 )
 
 // session is a publisher's work on one connection.
@@ -142,24 +145,33 @@ func (s session) update(ctx context.Context) error {
 // sendEvents empties the outbox, until the connection fails. Those up to the given seq have had to wait.
 func (s session) sendEvents(ctx context.Context, waited uint64) error {
 	for {
-		events, err := s.Outbox.Next(ctx, window)
+		events, err := s.Outbox.Next(ctx, readAhead)
 		if err != nil {
 			return err
 		}
-		paced := time.After(time.Duration(len(events)) * eventSpacing)
-		var messages []message
-		for _, event := range events {
-			event.Replayed = event.Seq <= waited
-			messages = append(messages, message{topic: s.Topics.of(event.Camera, event.Zone, eventTopic), payload: []byte(encode(event)), qos: 1})
+		for batch := range slices.Chunk(events, window) {
+			if err := s.sendBatch(ctx, batch, waited); err != nil {
+				return err
+			}
 		}
-		if err := s.send(ctx, messages...); err != nil {
-			return err
-		}
-		for _, event := range events {
-			s.Outbox.Sent(event.Seq)
-		}
-		<-paced
 	}
+}
+
+func (s session) sendBatch(ctx context.Context, events []api.Event, waited uint64) error {
+	paced := time.After(time.Duration(len(events)) * eventSpacing)
+	var messages []message
+	for _, event := range events {
+		event.Replayed = event.Seq <= waited
+		messages = append(messages, message{topic: s.Topics.of(event.Camera, event.Zone, eventTopic), payload: []byte(encode(event)), qos: 1})
+	}
+	if err := s.send(ctx, messages...); err != nil {
+		return err
+	}
+	for _, event := range events {
+		s.Outbox.Sent(event.Seq)
+	}
+	<-paced
+	return nil
 }
 
 // farewell is needed because a clean disconnect sends no will. On a slow line, the status does not wait for the rest.
