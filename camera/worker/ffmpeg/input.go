@@ -6,6 +6,7 @@ package ffmpeg
 #cgo pkg-config: libavformat libavcodec libavutil libswscale
 #cgo LDFLAGS: -lm
 #define _GNU_SOURCE
+#include <libavcodec/version.h>
 #include <libavformat/avformat.h>
 #include <libavutil/display.h>
 #include <sys/resource.h>
