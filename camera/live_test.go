@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -235,11 +236,13 @@ func TestAMissedSnapshotIsNoOutage(t *testing.T) {
 
 func TestAnH265StreamStartsAtAKeyFrame(t *testing.T) {
 	t.Parallel()
-	address := testkit.FreeAddress(t)
-	photo := testkit.Write(t, "photo.png", asPNG(t, quarters(red, green, blue, white)))
-	testkit.Stream(t, testkit.RTSPServer(t, address), address, photo, append(h265, "-g", "60")...)
-	time.Sleep(time.Second) // Join after the first key frame.
-	assertQuarters(t, watch(t, source(t, "rtsp://"+address+"/camera"), always()).next().Crops[0].RGB, "first frame", red, green, blue, white)
+	for _, parameters := range []string{"pools=none", "pools=none:bframes=3:rc-lookahead=4"} {
+		address := testkit.FreeAddress(t)
+		photo := testkit.Write(t, "photo.png", asPNG(t, quarters(red, green, blue, white)))
+		testkit.Stream(t, testkit.RTSPServer(t, address), address, photo, slices.Concat(h265, []string{"-g", "50", "-x265-params", parameters})...)
+		time.Sleep(time.Second) // Join after the first key frame.
+		assertQuarters(t, watch(t, source(t, "rtsp://"+address+"/camera"), always()).next().Crops[0].RGB, parameters, red, green, blue, white)
+	}
 }
 
 func TestFilesPlayInALoop(t *testing.T) {

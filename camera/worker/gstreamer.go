@@ -40,7 +40,7 @@ func openPipeline(l launch) (source, error) {
 	defer C.free(unsafe.Pointer(description))
 	var element *C.GstElement
 	var sink *C.GstAppSink
-	if err := gstError(C.edged_gst_parse(description, &element, &sink)); err != nil { //nolint:gocritic // In code that cgo writes.
+	if err := gstError(C.edged_gst_parse(description, &element, &sink)); err != nil {
 		return nil, err
 	}
 	p := &pipeline{element: element, sink: sink, transit: l.transit}
@@ -101,7 +101,7 @@ func (p *pipeline) pull() (*C.GstSample, error) {
 func pixelsOf(sample *C.GstSample) (*picture, error) {
 	errNotRaw := errors.New("the pipeline must end in raw video in main memory: add a decoder, or nvvidconv")
 	var info C.GstVideoInfo
-	if C.gst_video_info_from_caps(&info, C.gst_sample_get_caps(sample)) == 0 || info.finfo.format == C.GST_VIDEO_FORMAT_ENCODED { //nolint:gocritic // In code that cgo writes.
+	if C.gst_video_info_from_caps(&info, C.gst_sample_get_caps(sample)) == 0 || info.finfo.format == C.GST_VIDEO_FORMAT_ENCODED {
 		return nil, errNotRaw
 	}
 	p, size := &picture{}, image.Pt(int(info.width), int(info.height))
@@ -120,7 +120,7 @@ func pixelsOf(sample *C.GstSample) (*picture, error) {
 		p.planes = append(p.planes, padded.Region(image.Rectangle{Max: size}))
 		padded.Close()
 	}
-	if C.edged_gst_convert(sample, &info, format, &planes[0], &strides[0]) == 0 { //nolint:gocritic // In code that cgo writes.
+	if C.edged_gst_convert(sample, &info, format, &planes[0], &strides[0]) == 0 {
 		p.close()
 		return nil, errNotRaw
 	}

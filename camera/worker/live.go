@@ -32,11 +32,15 @@ func newLive() *live {
 // read takes over the source, until it fails.
 func (l *live) read(s source) {
 	defer s.close()
-	for more := true; more; {
+	// Looks are spaced by the source's time, so that a brief backlog costs none.
+	for now, more := time.Now(), true; more; {
 		l.mu.Lock()
-		w := l.wish(time.Now())
+		w := l.wish(now)
 		l.mu.Unlock()
 		f, err := s.next(w.due || w.look != 0)
+		if now = f.captured; f.missed != nil {
+			now = time.Now()
+		}
 		more = l.put(w, f, err)
 	}
 }

@@ -13,6 +13,8 @@ const (
 	// Packets that no look wants are decoded after all when that would take longestCatchUp, so that a look need not
 	// wait longer, or when they span longestBlind, so that damage shows.
 	longestCatchUp, longestBlind = 250 * time.Millisecond, 4 * time.Second
+	// longestMakingUp is how long the stream may wait for the looks that were put off to have their turns.
+	longestMakingUp = 250 * time.Millisecond
 	// mostPackets bounds what is kept of a stream with rare key frames, or none.
 	mostPackets = 300
 )
@@ -37,8 +39,8 @@ type viewer interface {
 
 // reel decodes a stream's packets as late as it can, and never those that a key frame makes needless.
 //
-// In a still scene, it also puts off the looks that shortly precede a key frame. If that frame shows no change, then
-// nothing has lasted as long as the viewer's patience, and they are dropped. If it does, each is made up for.
+// In a still scene, it also puts off the looks that shortly precede a key frame. If the first look after it shows
+// no change, then nothing has lasted as long as the viewer's patience, and they are dropped. Otherwise they are made up for.
 type reel struct {
 	decoder *ffmpeg.Decoder
 	turn    orientation
@@ -82,7 +84,7 @@ func (r *reel) add(packet ffmpeg.Packet, f frame, wanted bool) frame {
 	case !wanted && !r.mustDecode(f.captured):
 		return f
 	}
-	newest := r.catchUp()
+	newest := r.catchUp(wanted)
 	if wanted || newest.missed != nil {
 		return newest
 	}
@@ -90,11 +92,12 @@ func (r *reel) add(packet ffmpeg.Packet, f frame, wanted bool) frame {
 	return f
 }
 
-// hold gives up, at a key frame, all that has not been decoded. Owed looks keep their packets until that frame has been seen.
+// hold gives up, at a key frame, all that has not been decoded. Owed looks keep their packets until the next look.
 func (r *reel) hold(p heldPacket) {
 	if p.Key {
 		r.rewinding = r.cost(len(r.packets))
-		if r.sent < len(r.packets) {
+		// The decoder may still hold the grey frames that precede the first.
+		if r.sent < len(r.packets) || r.key.IsZero() {
 			r.decoder.Reset()
 			r.sent = len(r.packets)
 		}
@@ -109,9 +112,12 @@ func (r *reel) hold(p heldPacket) {
 	r.packets = append(r.packets, p)
 }
 
-func (r *reel) owes() bool {
-	return slices.ContainsFunc(r.packets, func(p heldPacket) bool { return p.owed })
-}
+func isOwed(p heldPacket) bool { return p.owed }
+
+func (r *reel) owes() bool { return slices.ContainsFunc(r.packets, isOwed) }
+
+// owesEarlier reports whether looks are owed from before the key frame.
+func (r *reel) owesEarlier() bool { return slices.ContainsFunc(r.packets[:r.sent], isOwed) }
 
 func (r *reel) drop(count int) {
 	for _, p := range r.packets[:count] {
@@ -132,26 +138,32 @@ func (r *reel) cost(packets int) time.Duration {
 func (r *reel) mayWait(now time.Time) bool {
 	untilKey := r.period - now.Sub(r.key)
 	switch {
-	case !r.whole || r.damage != 0 || untilKey <= 0:
+	case !r.whole || r.damage != 0 || untilKey <= 0 || r.owesEarlier():
 		return false
 	case r.owes():
 		return r.viewer.patience() > 0
 	}
-	return untilKey < r.viewer.patience()-r.rewinding
+	return untilKey < min(r.viewer.patience(), maxLag-time.Since(now))-r.rewinding
 }
 
 func (r *reel) mustDecode(now time.Time) bool {
-	return !r.whole || r.damage != 0 || r.owes() || r.cost(len(r.packets)-r.sent) > longestCatchUp || now.Sub(r.packets[r.sent].captured) > longestBlind
+	if r.owes() && (!r.owesEarlier() || r.viewer.patience() <= 0) {
+		return true
+	}
+	return !r.whole || r.damage != 0 || r.cost(len(r.packets)-r.sent) > longestCatchUp || now.Sub(r.packets[r.sent].captured) > longestBlind
 }
 
-// catchUp decodes all that is held, and returns the newest frame.
-func (r *reel) catchUp() frame {
+// catchUp decodes all that is held, and returns the newest frame. If that is a look, it settles those that are owed.
+func (r *reel) catchUp(isLook bool) frame {
 	newest := r.decodeRest()
-	// Looks that are still owed precede the key frame.
 	if newest.pixels == nil || !r.owes() {
 		return newest
 	}
-	if r.viewer.patience() == 0 || r.viewer.seesChange(newest) {
+	patient := r.viewer.patience() > 0
+	if patient && !isLook {
+		return newest
+	}
+	if !patient || r.viewer.seesChange(newest) {
 		newest.close()
 		r.decoder.Reset()
 		r.sent = 0
@@ -161,15 +173,19 @@ func (r *reel) catchUp() frame {
 	return newest
 }
 
-// decodeRest makes up for the owed looks on its way.
+// decodeRest makes up for the owed looks on its way. If the viewer is slow, some give way, evenly.
 func (r *reel) decodeRest() frame {
-	newest := frame{missed: errNoPicture}
+	newest, waited := frame{missed: errNoPicture}, time.Duration(0)
+	first := r.sent + slices.IndexFunc(r.packets[r.sent:], isOwed)
 	for ; r.sent < len(r.packets); r.sent++ {
 		p := &r.packets[r.sent]
 		newest.close()
-		if newest = r.decode(*p); p.owed && newest.pixels != nil && time.Since(newest.captured) < maxLag {
+		newest = r.decode(*p)
+		if p.owed && newest.pixels != nil && time.Since(newest.captured) < maxLag &&
+			waited <= longestMakingUp*time.Duration(r.sent-first)/time.Duration(len(r.packets)-first) {
+			began := time.Now()
 			r.viewer.makeUp(newest)
-			newest = frame{missed: errNoPicture}
+			newest, waited = frame{missed: errNoPicture}, waited+time.Since(began)
 		}
 		p.owed = false
 	}

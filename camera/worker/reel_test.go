@@ -26,6 +26,8 @@ type audience struct {
 	changes  []string
 	lateness time.Duration
 	now      time.Time
+	// turn is how long each crop keeps the viewer.
+	turn time.Duration
 }
 
 var lampPlan = &wire.Plan{Boxes: []wire.Box{{Area: wire.Area{Left: 0.5, Top: 0.5, Width: 0.1, Height: 0.1}, Width: 4, Height: 4}}}
@@ -44,17 +46,22 @@ func (a *audience) makeUp(f frame) {
 	require.NoError(a.t, err)
 	a.looks, a.lateness = a.looks+1, max(a.lateness, a.now.Sub(f.captured))
 	if a.still = reply.Crops == nil; !a.still {
-		a.changes = append(a.changes, fmt.Sprint("frame ", int(f.captured.Sub(a.start)/framePeriod), " ", reply.Crops[0].RGB))
+		a.changes = append(a.changes, fmt.Sprintf("frame %d: %x", f.captured.Sub(a.start)/framePeriod, reply.Crops[0].RGB))
+		time.Sleep(a.turn)
 	}
 }
 
 // play shows a clip to a reel, with a look at every so many frames. The clock is ahead, so that nothing is late on any machine.
 func play(t *testing.T, clip string, every int, patience time.Duration) *audience {
 	t.Helper()
+	return (&audience{t: t, patient: patience}).play(clip, every)
+}
+
+func (a *audience) play(clip string, every int) *audience {
 	v, err := openVideo(clip, true)
-	require.NoError(t, err)
+	require.NoError(a.t, err)
 	defer v.close()
-	a := &audience{t: t, start: time.Now().Add(time.Hour), patient: patience}
+	a.start = time.Now().Add(time.Hour)
 	r := reel{decoder: v.decoder, viewer: a}
 	defer r.close()
 	for i, due := 0, false; ; i++ {
@@ -92,7 +99,7 @@ func TestLooksThatArePutOffLoseNoChange(t *testing.T) {
 		assert.Len(t, thorough.changes, 21, encoding)
 		assert.Equal(t, thorough.changes, patient.changes, encoding)
 		assert.LessOrEqual(t, float64(patient.looks), mostLooks*float64(thorough.looks), encoding)
-		assert.LessOrEqual(t, patient.lateness, time.Second, encoding)
+		assert.LessOrEqual(t, patient.lateness, time.Second+5*framePeriod, encoding)
 		assert.Zero(t, thorough.lateness, encoding)
 	}
 }
@@ -106,6 +113,31 @@ func TestLooksThatArePutOffLoseNoChangeAmongReorderedFrames(t *testing.T) {
 		assert.Len(t, patient.changes, 21, encoding)
 		assert.Less(t, patient.looks, thorough.looks, encoding)
 	}
+}
+
+// clipOf shows the lamp whenever FFmpeg's expression holds, with a key frame each second.
+func clipOf(t *testing.T, lamp, when string) string {
+	t.Helper()
+	return testkit.FFmpeg(t, "lamp.mp4", "-f", "lavfi", "-i", "smptebars=s=160x120:d=6", "-vf", lamp+":enable='"+when+"'",
+		"-pix_fmt", "yuv420p", "-bf", "0", "-g", "25", "-sc_threshold", "0")
+}
+
+func TestAKeyFrameThatIsNoLookSettlesNothing(t *testing.T) {
+	clip := clipOf(t, "drawbox=c=white:t=fill", "gt(n,60)*mod(n,25)")
+	for _, every := range []int{5, 23} {
+		thorough := play(t, clip, every, 0).changes
+		require.Greater(t, len(thorough), 1)
+		assert.Equal(t, thorough, play(t, clip, every, time.Second).changes)
+	}
+}
+
+func TestASlowViewerGetsTheFirstChangeAndNoBacklog(t *testing.T) {
+	clip := clipOf(t, "hue=H=n", "between(n,77,100)")
+	thorough := play(t, clip, 1, 0).changes
+	slow := (&audience{t: t, patient: time.Second, turn: 100 * time.Millisecond}).play(clip, 1).changes
+	require.Greater(t, len(thorough), 20)
+	assert.Equal(t, thorough[:2], slow[:2])
+	assert.Less(t, len(slow), 8)
 }
 
 func TestDroppingPacketsLeavesEachLookItsPixels(t *testing.T) {

@@ -51,7 +51,7 @@ func (w *watcher) patience() time.Duration {
 	w.rendering.Lock()
 	defer w.rendering.Unlock()
 	if plan := w.plan.Load(); plan == w.stillUnder && plan.Look == 0 && time.Since(w.stillSince) >= calmTime {
-		return plan.Patience
+		return min(plan.Patience, maxLag-plan.Interval) // The look that settles it may come an interval later.
 	}
 	return 0
 }

@@ -12,8 +12,8 @@ import (
 const (
 	// stuckAfter is how long one classification may take. A GPU that hangs has given way to the CPU by then.
 	stuckAfter = 30 * time.Second
-	// mostPassed bounds the crops that a zone keeps to go back to.
-	mostPassed = 8
+	// A zone keeps up to mostPassed crops to go back to, while those of all zones would take less than longestGoingBack.
+	mostPassed, longestGoingBack = 8, 300 * time.Millisecond
 )
 
 // turn is a zone's crop, after those that were passed over.
@@ -52,7 +52,7 @@ func (d *Daemon) takeTurn() *turn {
 		z, c := d.queue[i], *d.queue[i].crop
 		d.queue, z.crop, z.passed = slices.Delete(d.queue, i, i+1), nil, append(z.passed, c)
 		signal(z.view.taken)
-		if c.look != 0 || len(z.passed) > mostPassed || z.patience() <= time.Duration(z.view.FPS) || !z.watch.CanPassOver(c.captured) {
+		if !d.canPassOver(z, c) {
 			t := &turn{z, z.model, z.passed}
 			z.passed, d.busySince = nil, now
 			return t
@@ -61,16 +61,30 @@ func (d *Daemon) takeTurn() *turn {
 	}
 }
 
+// canPassOver is for the last of the zone's passed crops.
+func (d *Daemon) canPassOver(z *zone, c crop) bool {
+	var goingBack time.Duration
+	for _, v := range d.views {
+		for _, other := range v.zones {
+			goingBack += time.Duration(len(other.passed)) * other.model.latency
+		}
+	}
+	return c.look == 0 && len(z.passed) <= mostPassed && goingBack < longestGoingBack &&
+		time.Duration(z.view.FPS) < z.patience() && z.watch.CanPassOver(c.captured)
+}
+
 // finishTurn classifies the newest crop, and goes back through the others to where the steady label was last true.
 func (d *Daemon) finishTurn(t *turn) error {
 	var rankings []api.Ranking
 	for i, done := len(t.crops)-1, false; !done; i-- {
+		began := time.Now()
 		ranking, err := t.model.classifier.Classify(t.crops[i].RGB)
 		if err != nil {
 			return err
 		}
 		rankings = slices.Insert(rankings, 0, ranking)
 		d.mu.Lock()
+		t.model.timed(time.Since(began))
 		done = i == 0 || t.zone.watch.Confirms(ranking) || t.crops[i-1].isStale(time.Now())
 		d.mu.Unlock()
 	}

@@ -123,6 +123,16 @@ func TestASteadyZoneInMotionIsClassifiedOnceAHold(t *testing.T) {
 	assert.Equal(t, time.Second, z.view.plan().Patience)
 }
 
+func TestASlowModelPassesOverNoMoreThanItCanGoBackToInTime(t *testing.T) {
+	s, start := newStepped(t), time.Now().Add(time.Hour)
+	z := s.withHolds(time.Second, 5*time.Second)
+	for i := range 9 {
+		z.model.latency = 200 * time.Millisecond
+		s.look(start.Add(time.Duration(i)*time.Second/5), colours.Red)
+	}
+	assert.EqualValues(t, 5, z.classifications)
+}
+
 func TestZonesTakeFairTurnsWithTheirNewestCrop(t *testing.T) {
 	s, turns := newStepped(t), ""
 	assert.Len(t, s.models, 1, "zones share a model")

@@ -21,7 +21,12 @@ type model struct {
 	*infer.Placed
 	classifier *infer.Classifier
 	source     source
+	// latency is about what a classification takes. The daemon's lock guards it.
+	latency time.Duration
 }
+
+// timed lets the latency rise only by steps, so that one interruption does not pass for a slow model.
+func (m *model) timed(took time.Duration) { m.latency = min(took, 2*m.latency+5*time.Millisecond) }
 
 // source is equal for two models only if they are the same.
 type source struct {
@@ -139,7 +144,7 @@ func (d *Daemon) start(ctx context.Context, path string, hints infer.Hints, from
 		return nil, err
 	}
 	placed.Log(d.Log)
-	return &model{placed, classifier, from}, nil
+	return &model{Placed: placed, classifier: classifier, source: from}, nil
 }
 
 // swap takes over the models, of which there is one for each zone.
