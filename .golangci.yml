@@ -88,6 +88,11 @@ linters:
             - {pkg: edged/camera/worker, desc: OpenCV stays in the worker}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # It finds these in the code that cgo writes.
+      - {path: camera/worker/, text: dupSubExpr}
+      # A benchmark's cases are closures, and no helpers.
+      - {path: bench/, linters: [thelper]}
 
 formatters:
   enable: [gofmt, goimports]
