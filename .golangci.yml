@@ -90,7 +90,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # It finds these in the code that cgo writes.
-      - {path: camera/worker/, text: dupSubExpr}
+      - {path: camera/worker/, text: dupSubExpr|_cgo}
       # A benchmark's cases are closures, and no helpers.
       - {path: bench/, linters: [thelper]}
 
