@@ -25,11 +25,13 @@ type rig struct {
 	*testing.B
 	broker, rtsp string
 	server       *testkit.Process
+	// model is for edged and the baseline alike.
+	model string
 }
 
 func newRig(b *testing.B) rig {
 	b.Helper()
-	r := rig{B: b, broker: testkit.FreeAddress(b), rtsp: testkit.FreeAddress(b)}
+	r := rig{B: b, broker: testkit.FreeAddress(b), rtsp: testkit.FreeAddress(b), model: testkit.Built(b).Model()}
 	testkit.Mosquitto(b, r.broker)
 	r.server = testkit.RTSPServer(b, r.rtsp)
 	return r
@@ -110,7 +112,7 @@ type daemon struct {
 func (r rig) daemon(settings ...string) daemon {
 	name := uniqueName()
 	d := daemon{b: r, results: r.subscribe("edged/" + name + "/+/+/result"), events: r.subscribe("edged/" + name + "/+/+/event"), started: time.Now()}
-	d.Process = edged(r, slices.Concat([]string{"EDGED_BROKER=" + r.broker, "EDGED_DEVICE=" + name, "EDGED_HTTP_LISTEN=" + testkit.FreeAddress(r)}, settings),
+	d.Process = edged(r, slices.Concat([]string{"EDGED_BROKER=" + r.broker, "EDGED_DEVICE=" + name, "EDGED_MODEL=" + r.model, "EDGED_HTTP_LISTEN=" + testkit.FreeAddress(r)}, settings),
 		"run", "--env-file", os.DevNull)
 	return d
 }
@@ -182,7 +184,7 @@ func python(b testing.TB) string { return testkit.Path(b, "build/peer/venv/bin/p
 
 func (r rig) baseline(source, runtime string, threads int, window time.Duration, options ...string) baseline {
 	return baseline{testkit.Start(r, nil, python(r), append([]string{
-		testkit.Shared(r, "peers/pipeline.py"), source, testkit.Built(r).Model(), "--runtime", runtime,
+		testkit.Shared(r, "peers/pipeline.py"), source, r.model, "--runtime", runtime,
 		"--threads", strconv.Itoa(threads), "--port", testkit.Port(r.broker), "--seconds", fmt.Sprint(window.Seconds()),
 	}, options...)...), r}
 }

@@ -38,6 +38,10 @@ func BenchmarkSources(b *testing.B) {
 			})
 		}
 	}
+	b.Run("rtsp/1080p/H.264/still/key-frame-each-second", func(b *testing.B) {
+		clip, r := encoded(b, "still-1080p-keys.mp4", bottles(b), "loop=-1:1,fps=25,scale="+sizes["1080p"]+","+noise, "-t 4 "+h264+" -g 25"), newRig(b)
+		r.besideBaseline(r.stream(clip))
+	})
 	for _, size := range []string{"VGA", "1080p", "4K"} {
 		b.Run("http/"+size+"/MJPEG", func(b *testing.B) {
 			newRig(b).besideBaseline(newHTTPCamera(b, filesIn(b, cameraFrames(b, size)), period).url + "/mjpeg")
@@ -56,7 +60,7 @@ func BenchmarkSources(b *testing.B) {
 
 // BenchmarkScale gives a taught model more zones and cameras, of 1080p H.264 in motion.
 func BenchmarkScale(b *testing.B) {
-	clip, model := cameraClip(b, "1080p", "H.264", false), "EDGED_MODEL="+smallModel(b)
+	clip, model := cameraClip(b, "1080p", "H.264", false), smallModel(b)
 	for _, side := range []int{1, 2, 4} {
 		b.Run(fmt.Sprint("zones=", side*side), func(b *testing.B) {
 			var zones []string
@@ -64,13 +68,15 @@ func BenchmarkScale(b *testing.B) {
 				zones = append(zones, fmt.Sprintf("{name: z%d, box: [%g, %g, %g, %[4]g]}", i, float64(i%side)*share, float64(i/side)*share, share))
 			}
 			r := newRig(b)
-			r.alone(model, "EDGED_SOURCE="+r.stream(clip), withZones(b, zones...))
+			r.model = model
+			r.alone("EDGED_SOURCE="+r.stream(clip), withZones(b, zones...))
 		})
 	}
 	for _, count := range []int{4, 8} {
 		b.Run(fmt.Sprint("cameras=", count), func(b *testing.B) {
 			r := newRig(b)
-			r.alone(append(cameras(count, r.stream(clip)), model)...)
+			r.model = model
+			r.alone(cameras(count, r.stream(clip))...)
 		})
 	}
 }
