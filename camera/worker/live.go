@@ -32,14 +32,14 @@ func newLive() *live {
 // read takes over the source, until it fails.
 func (l *live) read(s source) {
 	defer s.close()
-	// Looks are spaced by the source's time, so that a brief backlog costs none.
+	// Looks are spaced by the source's time, so that a brief backlog costs none. It never runs backwards.
 	for now, more := time.Now(), true; more; {
 		l.mu.Lock()
 		w := l.wish(now)
 		l.mu.Unlock()
 		f, err := s.next(w.due || w.look != 0)
-		if now = f.captured; f.missed != nil {
-			now = time.Now()
+		if f.captured.After(now) {
+			now = f.captured
 		}
 		more = l.put(w, f, err)
 	}
