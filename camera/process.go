@@ -32,6 +32,7 @@ func (w Worker) Check() error {
 }
 
 // workerSettings keep OpenCV's libraries to one thread and one heap: more cost CPU and memory, and gain nothing.
+// Go gets a processor for each goroutine that blocks in C, so that none waits for its monitor thread.
 var workerSettings = []string{
 	"OPENBLAS_NUM_THREADS=1", "OPENCV_OPENCL_RUNTIME=disabled", "OPENCV_LOG_LEVEL=SILENT",
 	"MALLOC_ARENA_MAX=1", "GOMAXPROCS=4", "LIBCAMERA_LOG_LEVELS=*:ERROR",
