@@ -72,8 +72,10 @@ func (p *picture) view(area image.Rectangle, size image.Point) gocv.Mat {
 	yuv, colours := gocv.NewMat(), gocv.NewMatWithSize(3, 4, gocv.MatTypeCV64F)
 	defer colours.Close()
 	gocv.Merge(parts, &yuv)
+	for _, part := range parts {
+		part.Close()
+	}
 	for i, row := range p.colours {
-		parts[i].Close()
 		for j, weight := range row {
 			colours.SetDoubleAt(i, j, weight)
 		}

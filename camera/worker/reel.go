@@ -72,7 +72,7 @@ type heldPacket struct {
 // or a skipped one for a look that is put off.
 func (r *reel) add(packet ffmpeg.Packet, f frame, wanted bool) frame {
 	r.hold(heldPacket{Packet: packet, captured: f.captured})
-	if f.missed == nil && time.Since(f.captured)+r.cost(len(r.packets)-r.sent) > maxLag {
+	if f.missed == nil && time.Since(f.captured)+r.backlog() > maxLag {
 		f.missed = errBacklog // A key frame will end it.
 	}
 	switch {
@@ -134,6 +134,9 @@ func (r *reel) cost(packets int) time.Duration {
 	return slices.Sorted(slices.Values(r.costs))[(len(r.costs)-1)/2] * time.Duration(packets)
 }
 
+// backlog estimates how long the packets that are not yet decoded would take.
+func (r *reel) backlog() time.Duration { return r.cost(len(r.packets) - r.sent) }
+
 // mayWait reports whether the next key frame is due so soon that every look until then could still be made up for in time.
 func (r *reel) mayWait(now time.Time) bool {
 	untilKey := r.period - now.Sub(r.key)
@@ -150,7 +153,7 @@ func (r *reel) mustDecode(now time.Time) bool {
 	if r.owes() && (!r.owesEarlier() || r.viewer.patience() <= 0) {
 		return true
 	}
-	return !r.whole || r.damage != 0 || r.cost(len(r.packets)-r.sent) > longestCatchUp || now.Sub(r.packets[r.sent].captured) > longestBlind
+	return !r.whole || r.damage != 0 || r.backlog() > longestCatchUp || now.Sub(r.packets[r.sent].captured) > longestBlind
 }
 
 // catchUp decodes all that is held, and returns the newest frame. If that is a look, it settles those that are owed.
