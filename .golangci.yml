@@ -33,7 +33,7 @@ linters:
       # Each part may import only the parts of edged that its rule allows.
       rules:
         leaves:
-          files: ['${base-path}/models/**', '${base-path}/internal/api/**', '${base-path}/internal/text/**', '${base-path}/internal/retry/**', '${base-path}/internal/layout/**', '${base-path}/systemd/**', '!$test']
+          files: ['${base-path}/models/**', '${base-path}/internal/api/**', '${base-path}/internal/text/**', '${base-path}/internal/retry/**', '${base-path}/internal/wake/**', '${base-path}/internal/layout/**', '${base-path}/systemd/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
         twigs:
@@ -55,7 +55,7 @@ linters:
           files: ['${base-path}/internal/watch/**', '${base-path}/publish/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/publish/outbox, edged/internal/access, edged/internal/api, edged/internal/retry, edged/internal/text]
+          allow: [edged/publish/outbox, edged/internal/access, edged/internal/api, edged/internal/retry, edged/internal/text, edged/internal/wake]
         quantize:
           files: ['${base-path}/quantize/**', '!$test']
           list-mode: lax
@@ -70,7 +70,7 @@ linters:
           files: ['${base-path}/internal/daemon/**', '${base-path}/internal/batch/**', '${base-path}/internal/config/**', '${base-path}/internal/store/**', '!$test']
           list-mode: lax
           deny: [{pkg: edged/, desc: imports run one way}]
-          allow: [edged/camera$, edged/camera/wire, edged/infer$, edged/models, edged/publish, edged/internal/access, edged/internal/api, edged/internal/config, edged/internal/dataset, edged/internal/gallery, edged/internal/retry, edged/internal/store, edged/internal/text, edged/internal/watch]
+          allow: [edged/camera$, edged/camera/wire, edged/infer$, edged/models, edged/publish, edged/internal/access, edged/internal/api, edged/internal/config, edged/internal/dataset, edged/internal/gallery, edged/internal/retry, edged/internal/store, edged/internal/text, edged/internal/wake, edged/internal/watch]
         web:
           files: ['${base-path}/internal/web/**', '${base-path}/internal/workshop/**', '!$test']
           list-mode: lax

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"edged/internal/wake"
 )
 
 // Announced is what a device may have left with a broker and Home Assistant. Kept across a restart,
@@ -40,10 +42,7 @@ func (r *retained) edit(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
-	select {
-	case r.changed <- struct{}{}:
-	default:
-	}
+	wake.Up(r.changed)
 }
 
 func (r *retained) set(values map[string]string) { r.edit(func() { maps.Copy(r.values, values) }) }

@@ -7,6 +7,7 @@ import (
 
 	"edged/internal/api"
 	"edged/internal/gallery"
+	"edged/internal/wake"
 )
 
 const (
@@ -51,7 +52,7 @@ func (d *Daemon) takeTurn() *turn {
 		}
 		z, c := d.queue[i], *d.queue[i].crop
 		d.queue, z.crop, z.passed = slices.Delete(d.queue, i, i+1), nil, append(z.passed, c)
-		signal(z.view.taken)
+		wake.Up(z.view.taken)
 		if !d.canPassOver(z, c) {
 			t := &turn{z, z.model, z.passed}
 			z.passed, d.busySince = nil, now

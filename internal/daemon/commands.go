@@ -14,6 +14,7 @@ import (
 
 	"edged/internal/api"
 	"edged/internal/store"
+	"edged/internal/wake"
 )
 
 const (
@@ -83,7 +84,7 @@ func (d *Daemon) Command(camera string, payload []byte) error {
 func (v *view) togglePause() {
 	v.paused, v.failure = !v.paused, nil
 	v.interrupt()
-	signal(v.resumed)
+	wake.Up(v.resumed)
 	v.withdraw("the camera is paused")
 	v.d.Log.Info("the camera is "+map[bool]string{true: "paused", false: "resumed"}[v.paused], "camera", v.Name)
 	var paused []string
@@ -115,7 +116,7 @@ func (v *view) look(id json.RawMessage) {
 
 func (v *view) askForFrame() {
 	v.asked++
-	signal(v.urgent)
+	wake.Up(v.urgent)
 }
 
 // looksUntil counts the oldest looks, up to the first that meets the condition.

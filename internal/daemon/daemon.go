@@ -174,10 +174,3 @@ func (d *Daemon) zone(id api.ZoneID) (*zone, error) {
 	}
 	return nil, api.Mark(api.ErrNotFound, fmt.Errorf("camera %s has no zone %q: `edged status` lists them", id.Camera, id.Zone))
 }
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

@@ -13,6 +13,7 @@ import (
 	"edged/infer"
 	"edged/internal/config"
 	"edged/internal/store"
+	"edged/internal/wake"
 	"edged/publish"
 )
 
@@ -171,7 +172,7 @@ func (d *Daemon) swap(zones []store.Zone, models []*model) {
 		if v.online && time.Duration(v.FPS) > wire.Heartbeat || slices.ContainsFunc(v.zones, func(z *zone) bool { return len(z.looks) > 0 }) {
 			v.askForFrame()
 		}
-		signal(v.urgent)
+		wake.Up(v.urgent)
 		announced = append(announced, camera)
 	}
 	d.retired = append(d.retired, slices.DeleteFunc(d.models, func(m *model) bool { return slices.Contains(models, m) })...)
@@ -181,7 +182,7 @@ func (d *Daemon) swap(zones []store.Zone, models []*model) {
 			d.models = append(d.models, m)
 		}
 	}
-	signal(d.work)
+	wake.Up(d.work)
 	d.announceHealth(time.Now())
 	d.Publisher.Announce(announced)
 }

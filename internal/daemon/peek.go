@@ -9,6 +9,7 @@ import (
 
 	"edged/camera/wire"
 	"edged/internal/api"
+	"edged/internal/wake"
 )
 
 const (
@@ -62,7 +63,7 @@ func (d *Daemon) startPeek(id api.ZoneID) (*view, *peek, error) {
 		return nil, nil, api.Mark(api.ErrConflict, fmt.Errorf("the camera is %s", v.status()))
 	}
 	v.peeks = append(v.peeks, p)
-	signal(v.urgent)
+	wake.Up(v.urgent)
 	return v, p, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"edged/internal/api"
 	"edged/internal/gallery"
 	"edged/internal/store"
+	"edged/internal/wake"
 	"edged/internal/watch"
 )
 
@@ -137,7 +138,7 @@ func (z *zone) offer(c crop) {
 	if z.crop = &c; z.due.IsZero() {
 		z.due = time.Now()
 	}
-	signal(d.work)
+	wake.Up(d.work)
 }
 
 // conclude publishes a classification, and what follows from it.
@@ -160,7 +161,7 @@ func (z *zone) conclude(c crop, ranking api.Ranking) gallery.Sighting {
 		d.Publisher.Snapshot(z.ZoneID, c.JPEG)
 	}
 	if bool(d.Settings.SkipUnchanged) && z.watch.NeedsLook(now) {
-		signal(z.view.urgent)
+		wake.Up(z.view.urgent)
 	}
 	return seen
 }

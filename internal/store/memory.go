@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"edged/internal/wake"
 	"edged/publish"
 )
 
@@ -87,10 +88,7 @@ func (m *Memory) Update(change func(*Remembered)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change(&m.value)
-	select {
-	case m.changed <- struct{}{}:
-	default:
-	}
+	wake.Up(m.changed)
 }
 
 // Problems says if the last change could not be saved.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"edged/internal/api"
+	"edged/internal/wake"
 )
 
 // Outbox is safe for concurrent use. Only Run, After and Next wait for the disk.
@@ -65,20 +66,13 @@ func Open(dir string, limit int64, log *slog.Logger) *Outbox {
 
 func newEpoch() string { return strings.ToLower(rand.Text()[:10]) }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // Add queues an event, and returns the id that it has given it.
 func (o *Outbox) Add(event api.Event) string {
 	event.ID, event.Time = strings.ToLower(rand.Text()), event.Time.UTC()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.waiting, o.latest[event.ZoneID] = append(o.waiting, event), event
-	signal(o.added)
+	wake.Up(o.added)
 	return event.ID
 }
 
@@ -134,7 +128,7 @@ func (o *Outbox) Sent(seq uint64) {
 	defer o.mu.Unlock()
 	if seq > o.sent {
 		o.progress = progress{seq, o.dropped + seq - o.sent - 1}
-		signal(o.added)
+		wake.Up(o.added)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"edged/internal/api"
+	"edged/internal/wake"
 )
 
 const (
@@ -110,7 +111,7 @@ func (o *Outbox) flush(ctx context.Context, retry bool) {
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	defer signal(o.numbered)
+	defer wake.Up(o.numbered)
 	o.last += uint64(len(fresh))
 	if o.setFailure(err); err == nil {
 		o.segments, o.unsaved = segments, nil
